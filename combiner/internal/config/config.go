@@ -1,0 +1,155 @@
+// Package config finds, parses, validates and watches servers.json.
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits and defaults.
+const (
+	MaxFileBytes       = 8 << 20
+	DefaultMaxToolName = 64
+	// MinMaxToolName leaves a shortened name some letters beside its hash.
+	MinMaxToolName = 24
+)
+
+// Config is a valid servers.json, with its variables filled in. It is never
+// modified.
+type Config struct {
+	Path        string    // absolute
+	Servers     []*Server // in the file's order
+	MaxToolName int
+	Warnings    []string // each names the file, line and field
+}
+
+// SameSettings reports whether two configs agree on all but their servers.
+func (c *Config) SameSettings(other *Config) bool {
+	a, b := *c, *other
+	a.Servers, a.Warnings, b.Servers, b.Warnings = nil, nil, nil, nil
+	return reflect.DeepEqual(a, b)
+}
+
+// Server is one entry of the file.
+type Server struct {
+	Name       string
+	Connection Connection
+	Disabled   bool
+	Bare       bool          // names and URIs are published without a prefix
+	ToolFilter Globs         // the tools to publish; empty means all
+	Timeout    time.Duration // for one call; 0 means none
+	Shown      Shown
+}
+
+// Transport is how a server is reached.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	SSE   Transport = "sse"
+)
+
+// Era is the protocol era that a server is pinned to.
+type Era string
+
+// The eras. With AnyEra the server is asked.
+const (
+	AnyEra Era = ""
+	Legacy Era = "legacy"
+	Modern Era = "modern"
+)
+
+// Connection is the part of an entry whose change restarts the server.
+type Connection struct {
+	Transport Transport
+	Era       Era
+
+	Command string
+	Args    []string
+	Env     []string // the child's whole environment, sorted
+	Dir     string   // "" means the daemon's
+
+	URL     string
+	Headers map[string]string // the bearer included
+
+	// Secrets are the values above that must not be shown or logged.
+	Secrets []string
+	// Problem, if not "", is why the server cannot start on this machine, such
+	// as a variable that is not set. It does not concern the other servers.
+	Problem string
+}
+
+// Equal reports whether a server would be reached in the same way by both.
+func (c *Connection) Equal(other *Connection) bool { return reflect.DeepEqual(c, other) }
+
+// Shown is what status may say about an entry: as written, less any secret.
+type Shown struct {
+	Command      string
+	URL          string
+	AuthType     string // "bearer", "oauth" or ""
+	SharedServer string
+	AutoApprove  []string
+}
+
+// Load reads the file at path, taking variables from env.
+func Load(path string, env Environment) (*Config, error) {
+	path, err := filepath.Abs(env.ExpandHome(path))
+	if err != nil {
+		return nil, err
+	}
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text, env)
+}
+
+// readText returns a file as UTF-8, whichever byte-order mark it starts with.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+	if err != nil {
+		return nil, err
+	} else if len(data) > MaxFileBytes {
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, MaxFileBytes>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
+// Find returns the path of the user's servers.json. It never looks in the
+// current folder: entering a cloned repository must not run its commands.
+func Find(env Environment) (string, error) {
+	for _, variable := range []string{"MCP_COMBINER_CONFIG", "CLAUDE_MCP_COMBINER_CONFIG"} {
+		if path := env[variable]; path != "" {
+			return path, nil
+		}
+	}
+	places := []string{"~/.cache/secrets/" + env["USER"] + ".mcpservers.json"}
+	for _, file := range []string{"mcp-combiner/servers.json", "mcp/servers.json"} {
+		if dir := env["XDG_CONFIG_HOME"]; filepath.IsAbs(dir) && dir != env.ExpandHome("~/.config") {
+			places = append(places, filepath.Join(dir, file))
+		}
+		places = append(places, "~/.config/"+file)
+	}
+	for _, place := range places {
+		if _, err := os.Lstat(env.ExpandHome(place)); err == nil {
+			return place, nil
+		}
+	}
+	return "", fmt.Errorf("no config file: pass --config, or create one of\n  %s", strings.Join(places, "\n  "))
+}

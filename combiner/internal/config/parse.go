@@ -1,0 +1,158 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// maxFaults is how many of a file's faults one error lists.
+const maxFaults = 10
+
+// parser holds what reading one file accumulates.
+type parser struct {
+	path     string
+	lineEnds []int // the offset of each line feed
+	env      Environment
+
+	faults, warnings []string
+	entry            *Connection // of the server being read; nil between servers
+}
+
+// Parse reads the UTF-8 text of the file at path, which must be absolute. Each
+// line of its error gives the file, line and field of one fault.
+func Parse(path string, text []byte, env Environment) (*Config, error) {
+	p := &parser{path: path, env: env}
+	root := p.syntax(text)
+	cfg := &Config{Path: path}
+	if p.faults == nil {
+		readTop(root, cfg)
+	}
+	if more := len(p.faults) - maxFaults; more > 0 {
+		p.faults = append(p.faults[:maxFaults], fmt.Sprintf("and %d more", more))
+	}
+	if p.faults != nil {
+		return nil, errors.New(strings.Join(p.faults, "\n"))
+	}
+	cfg.Warnings = p.warnings
+	return cfg, nil
+}
+
+// syntax parses JSON with comments and trailing commas.
+func (p *parser) syntax(text []byte) node {
+	depth := 0
+	for offset, size := 0, 0; offset < len(text); offset += size {
+		var r rune
+		switch r, size = utf8.DecodeRune(text[offset:]); {
+		case r == '\n':
+			p.lineEnds = append(p.lineEnds, offset)
+		case r == '[' || r == '{':
+			depth++
+		case r == ']' || r == '}':
+			depth = max(0, depth-1)
+		case r == 0 || r == utf8.RuneError && size == 1:
+			node{parser: p, offset: offset}.fail("this is not UTF-8 text; save the file as UTF-8")
+			return node{}
+		}
+		if depth > wire.MaxDepth { // hujson has no limit, and would overflow the stack
+			node{parser: p, offset: offset}.fail("JSON nests deeper than the limit of %d", wire.MaxDepth)
+			return node{}
+		}
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		node{parser: p}.fail(`the file is empty; the smallest config is {"servers": {}}`)
+		return node{}
+	}
+	value, err := hujson.Parse(append(slices.Clip(text), '\n')) // a last comment needs its line end
+	if err != nil {
+		var line, column int
+		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column)
+		cause := errors.Unwrap(err).Error()
+		if strings.HasPrefix(cause, "invalid literal") { // it quotes the literal, which may be a secret
+			cause = `invalid value; text needs straight double quotes, with \\ for a backslash and no line break`
+		}
+		p.faults = append(p.faults, fmt.Sprintf("%s:%d:%d: %s", p.path, min(line, len(p.lineEnds)+1), column, cause))
+	}
+	return node{parser: p, offset: value.StartOffset, value: value.Value}
+}
+
+func readTop(root node, cfg *Config) {
+	if root.kind() != '{' {
+		root.expected("an object")
+		return
+	}
+	top := root.object()
+	servers, other := top.take("servers"), top.take("mcpServers")
+	if !servers.present() {
+		servers = other
+	} else if other.present() {
+		other.warn(`ignored, because the file also has "servers"`)
+	}
+	if settings := top.take("mcp"); !servers.present() && settings.kind() == '{' { // VS Code's settings.json
+		servers = settings.object().take("servers")
+	}
+	cfg.MaxToolName = top.take("maxToolName").integer(DefaultMaxToolName, MinMaxToolName, 1024)
+	top.take("$schema")
+	top.take("inputs") // VS Code's prompts; a server that needs one says so
+	unsupported(top, "sharedServers", "oauth", "view", "directTools", "ui", "permissions", "isolation", "builtins")
+
+	entries := servers.object()
+	for _, name := range entries.names {
+		cfg.Servers = append(cfg.Servers, readServer(name, entries.members[name]))
+	}
+	if !servers.present() && slices.ContainsFunc(top.names, func(name string) bool { return !slices.Contains(top.known, name) || name == "mcp" }) {
+		root.fail(`found no "servers" or "mcpServers"; the entries belong inside one of them`)
+	}
+	top.warnUnknown()
+}
+
+// unsupported warns of keys that are reserved for features we do not have.
+func unsupported(o *object, names ...string) {
+	for _, name := range names {
+		if member := o.take(name); member.present() {
+			member.warn("not supported by this version, ignored")
+		}
+	}
+}
+
+// variable resolves one ${reference} in n.
+func (n node) variable(name, fallback string, hasFallback bool) string {
+	value, set := n.env[name]
+	if set {
+		if n.entry != nil && !basicVariables().Match(name) {
+			n.entry.addSecret(value)
+		}
+		return value
+	}
+	if value, ok := n.env.editorVariable(name, n.path); ok {
+		return value
+	}
+	switch {
+	case hasFallback:
+	case strings.Contains(name, ":"):
+		n.problem("only the editor can fill in ${%s}; use an environment variable, as in ${NAME}", name)
+	default:
+		n.warn("${%s} is not set, so it is empty", name)
+	}
+	return fallback
+}
+
+// problem records why the server being read cannot start here. Unlike a fault,
+// it leaves the file valid.
+func (n node) problem(format string, args ...any) {
+	if n.entry == nil {
+		n.fail(format, args...)
+		return
+	}
+	n.warn(format, args...)
+	if n.entry.Problem == "" {
+		n.entry.Problem = n.field + ": " + fmt.Sprintf(format, args...)
+	}
+}

@@ -1,0 +1,219 @@
+package config
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/joho/godotenv"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+func readServer(name string, n node) *Server {
+	s := &Server{Name: name}
+	n.entry = &s.Connection
+	defer func() { n.entry = nil }()
+	switch {
+	case name == "":
+		n.fail("a server needs a name")
+	case name == "combiner" || name == "neovim":
+		n.fail("this name is reserved for built-in tools; rename the server")
+	}
+	if n.kind() != '{' {
+		n.expected("an object")
+		return s
+	}
+
+	entry := n.object()
+	s.Disabled = entry.take("disabled").boolean(false)
+	s.Bare = !entry.take("prefix").boolean(true)
+	s.Timeout = entry.take("timeout").duration(0)
+	s.ToolFilter = entry.take("toolFilter", "tool_filter").globs()
+	s.Connection.Era = readEra(entry.take("protocol"))
+	if shared := entry.take("sharedServer", "shared_server"); shared.present() {
+		s.Shown.SharedServer = shared.text()
+		shared.warn("this version does not start shared servers; it connects to the url as it is")
+	}
+	entry.take("description")
+	unsupported(entry, "idleTimeout", "autoApprove", "permissions", "isolate", "pin")
+
+	command, address := entry.take("command"), entry.take("url")
+	s.Connection.Transport = readTransport(entry.take("transport", "type"), address.present())
+	switch stdio := s.Connection.Transport == Stdio; {
+	case stdio && command.present():
+		readProcess(entry, command, s)
+	case !stdio && address.present():
+		readRemote(entry, address, s)
+	case s.Disabled:
+		s.Connection.Problem = `the entry has no "command" or "url"`
+		return s
+	case stdio:
+		n.fail(`a server needs a "command" to run, or a "url" to connect to`)
+	default:
+		n.fail(`an %s server needs a "url"`, s.Connection.Transport)
+	}
+	entry.warnUnknown()
+	s.Connection.sortSecrets()
+	return s
+}
+
+func readTransport(n node, hasURL bool) Transport {
+	switch choice := n.choice("stdio", "http", "sse", "streamable-http", "streamable_http", "streamableHttp"); {
+	case choice == "stdio" || choice == "sse":
+		return Transport(choice)
+	case hasURL || choice != "":
+		return HTTP
+	}
+	return Stdio
+}
+
+func readEra(n node) Era {
+	switch choice := n.choice(append([]string{"auto", "legacy", "modern", wire.ModernVersion}, wire.LegacyVersions()...)...); {
+	case choice == "legacy" || wire.IsLegacy(choice):
+		return Legacy
+	case choice == "modern" || choice == wire.ModernVersion:
+		return Modern
+	}
+	return AnyEra
+}
+
+func readProcess(entry *object, command node, s *Server) {
+	c := &s.Connection
+	c.Command = entry.env.ExpandHome(command.text())
+	if c.Command == "" {
+		command.problem("the command is empty")
+	}
+	if command.kind() == '"' {
+		s.Shown.Command = command.written()
+	}
+	for _, arg := range entry.take("args").list() {
+		if !arg.present() {
+			arg.expected("a string")
+		}
+		c.Args = append(c.Args, arg.scalar())
+	}
+	c.addSecretArgs(append(strings.Fields(c.Command), c.Args...))
+	c.Dir = readPath(entry.take("cwd"))
+
+	env := entry.env.inherited(entry.take("inheritEnv").globs())
+	maps.Copy(env, readEnvFile(entry.take("envFile")))
+	given := entry.take("env").object()
+	for _, name := range given.names {
+		switch value := given.members[name]; {
+		case name == "" || strings.Contains(name, "="):
+			value.fail("this is not a variable's name")
+		case !value.present():
+			delete(env, name)
+		case value.kind() == 't': // capitalised, as servers.json has always had it
+			env[name] = "True"
+		case value.kind() == 'f':
+			env[name] = "False"
+		default:
+			env[name] = value.scalar()
+		}
+	}
+	basic := basicVariables()
+	for name, value := range env {
+		if c.addSecretsOfURL(value); !basic.Match(name) {
+			c.addSecret(value)
+		}
+	}
+	c.Env = env.pairs()
+	c.sortSecrets()
+	s.Shown.Command = c.Redact(s.Shown.Command)
+}
+
+// readPath returns an absolute path. A relative one starts at the config's folder.
+func readPath(n node) string {
+	path := n.env.ExpandHome(n.text())
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(n.path), path)
+}
+
+func readEnvFile(n node) map[string]string {
+	path := readPath(n)
+	if path == "" {
+		return nil
+	}
+	text, err := readText(path)
+	if err != nil {
+		n.problem("%v", err)
+		return nil
+	}
+	variables, err := godotenv.UnmarshalBytes(text)
+	if err != nil { // its text would quote the file
+		n.problem("%s is not a list of NAME=value lines", path)
+	}
+	return variables
+}
+
+func readRemote(entry *object, address node, s *Server) {
+	c := &s.Connection
+	c.URL = strings.TrimSpace(address.text())
+	if address.kind() == '"' {
+		written := address.written()
+		s.Shown.URL = maskURL(written)
+		if u, err := url.Parse(c.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			report := address.fail
+			if s.Disabled || strings.Contains(written, "${") {
+				report = address.problem
+			}
+			report("expected a URL that starts with http:// or https://")
+		}
+	}
+	c.addSecretsOfURL(c.URL)
+
+	c.Headers = map[string]string{}
+	given := entry.take("headers").object()
+	for _, name := range given.names {
+		if value := given.members[name]; !wire.ValidHeaderName(name) {
+			value.fail("this is not a header's name")
+		} else if value.present() {
+			c.setHeader(value, name, value.scalar())
+		}
+	}
+	readAuth(entry.take("auth"), s)
+}
+
+func (c *Connection) setHeader(from node, name, value string) {
+	if value = strings.TrimSpace(value); strings.ContainsFunc(value, unicode.IsControl) {
+		from.problem("a header cannot hold a line break or another control character")
+	}
+	c.Headers[http.CanonicalHeaderKey(name)] = value
+	c.addSecret(value[strings.LastIndexByte(value, ' ')+1:]) // less a scheme such as Bearer
+}
+
+func readAuth(n node, s *Server) {
+	switch n.kind() {
+	case 'n':
+		return
+	case '"':
+		if n.text() != "oauth" {
+			n.fail(`expected "oauth", or an object such as {"bearer": "${TOKEN}"}`)
+		}
+	default:
+		auth := n.object()
+		bearer := auth.take("bearer")
+		oauth := slices.ContainsFunc([]string{"oauth", "CLIENT_ID"}, func(name string) bool { return auth.take(name).present() })
+		if bearer.present() {
+			s.Shown.AuthType = "bearer"
+			if token := strings.TrimSpace(bearer.text()); token != "" {
+				s.Connection.setHeader(bearer, clienttoken.BearerHeader, clienttoken.BearerValue(token))
+			}
+			return
+		} else if !oauth {
+			auth.unknown(func(member node, _, meant string) { member.fail(`expected "bearer" or "oauth"%s`, suggestion(meant)) })
+			return
+		}
+	}
+	s.Shown.AuthType = "oauth"
+	n.warn("this version cannot log in with OAuth; it connects without a login")
+}

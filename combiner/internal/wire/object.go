@@ -1,0 +1,295 @@
+// Package wire reads and writes MCP's JSON-RPC messages without decoding them.
+//
+// A message is split into its envelope and the top-level members of its params
+// or result. Everything below stays the bytes that the peer sent, so unknown
+// fields, key order, escapes and big numbers survive a relay.
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Raw is one valid JSON value, or nil for an absent one. It is never modified.
+type Raw []byte
+
+// Kind returns the first byte of v, with '0' for any number and 0 for nil.
+func (v Raw) Kind() byte { return byte(jsontext.Value(v).Kind()) }
+
+// True reports whether v is the literal true.
+func (v Raw) True() bool { return string(v) == "true" }
+
+// Text returns the string that v holds, or "" if it holds something else.
+func (v Raw) Text() string {
+	if v.Kind() != '"' {
+		return ""
+	}
+	return string(unquote(v))
+}
+
+// Object returns the members of v, or none if v is not an object.
+func (v Raw) Object() Object {
+	if v.Kind() != '{' {
+		return nil
+	}
+	s := newScanner(v)
+	defer s.release()
+	o, _ := s.object()
+	return o
+}
+
+// Elements returns the elements of v, or none if v is not an array.
+func (v Raw) Elements() []Raw {
+	if v.Kind() != '[' {
+		return nil
+	}
+	s := newScanner(v)
+	defer s.release()
+	elements, _ := each(s, s.value)
+	return elements
+}
+
+// Objects is Elements followed by Object on each, in one pass over v.
+func (v Raw) Objects() []Object {
+	if v.Kind() != '[' {
+		return nil
+	}
+	s := newScanner(v)
+	defer s.release()
+	objects, _ := each(s, s.object)
+	return objects
+}
+
+// EditObjects returns the array v with each object in it replaced by edit's
+// result, in one pass. Anything but an array is returned as it is.
+func (v Raw) EditObjects(edit func(Object) Object) Raw {
+	if v.Kind() != '[' {
+		return v
+	}
+	s := newScanner(v)
+	defer s.release()
+	out, copied := make(Raw, 0, len(v)+128), 0
+	_, _ = each(s, func() (_ struct{}, err error) {
+		start := s.offset()
+		o, err := s.object()
+		if len(o) > 0 {
+			start += bytes.IndexByte(v[start:], '{')
+			out, copied = edit(o).AppendTo(append(out, v[copied:start]...)), s.offset()
+		}
+		return
+	})
+	return append(out, v[copied:]...)
+}
+
+// Mentions reports whether name, in quotes, occurs anywhere in v. It is far
+// cheaper than a scan, and rules out most values that need none.
+func (v Raw) Mentions(name string) bool { return bytes.Contains(v, []byte(`"`+name+`"`)) }
+
+// Equivalent reports whether v and other differ in nothing but white space,
+// key order and the spelling of strings.
+func (v Raw) Equivalent(other Raw) bool {
+	return bytes.Equal(v, other) || bytes.Equal(v.Canonical(), other.Canonical())
+}
+
+// Canonical returns v with sorted keys and no white space. Numbers keep their
+// spelling, since normalising them would round the big ones.
+func (v Raw) Canonical() Raw {
+	out := jsontext.Value(bytes.Clone(v))
+	_ = out.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false)) // on failure out is unchanged
+	return Raw(out)
+}
+
+// String returns s as a JSON string.
+func String(s string) Raw {
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(s)+2), s) // invalid UTF-8 becomes U+FFFD
+	return quoted
+}
+
+// Array returns the array of elements.
+func Array(elements ...Raw) Raw {
+	out := Raw{'['}
+	for i, element := range elements {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, element...)
+	}
+	return append(out, ']')
+}
+
+// Marshal encodes a value of our own. It panics on a type that has no JSON
+// form, which is a bug in the caller.
+func Marshal(v any) Raw {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSpace(out.Bytes())
+}
+
+// MarshalJSON lets a Raw stand inside a value given to [Marshal].
+func (v Raw) MarshalJSON() ([]byte, error) { return jsontext.Value(v).MarshalJSON() }
+
+// Object is a JSON object split into its members. Edits return a new Object and
+// leave every other byte as it was. The zero value is the empty object.
+type Object []member
+
+// member is head+value+tail in the text, between the commas.
+type member struct {
+	name  []byte // unquoted
+	head  []byte // the quoted name and the colon, with their white space
+	value Raw
+	tail  []byte // white space
+}
+
+// Get returns the named member's value, or nil. Of repeated names the last
+// counts, as in most JSON readers.
+func (o Object) Get(name string) Raw {
+	for i := len(o) - 1; i >= 0; i-- {
+		if string(o[i].name) == name {
+			return o[i].value
+		}
+	}
+	return nil
+}
+
+// At returns the value at the end of a path of member names, or nil.
+func (o Object) At(path ...string) Raw {
+	for _, name := range path[:len(path)-1] {
+		o = o.Get(name).Object()
+	}
+	return o.Get(path[len(path)-1])
+}
+
+// All yields the members in order.
+func (o Object) All() iter.Seq2[string, Raw] {
+	return func(yield func(string, Raw) bool) {
+		for _, m := range o {
+			if !yield(string(m.name), m.value) {
+				return
+			}
+		}
+	}
+}
+
+// With returns o with the named member replaced in place, or added at the end.
+// A nil value removes the member.
+func (o Object) With(name string, value Raw) Object {
+	if value == nil {
+		return o.Without(name)
+	}
+	if o.Get(name) == nil {
+		return append(slices.Clip(o), member{name: []byte(name), head: append(String(name), ':'), value: value})
+	}
+	return o.Map(func(n string, old Raw) Raw {
+		if n == name {
+			return value
+		}
+		return old
+	})
+}
+
+// WithDefault is With, unless o has the member already.
+func (o Object) WithDefault(name string, value Raw) Object {
+	if o.Get(name) != nil {
+		return o
+	}
+	return o.With(name, value)
+}
+
+// Without returns o less the named members.
+func (o Object) Without(names ...string) Object {
+	named := func(m member) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return string(m.name) == name })
+	}
+	if !slices.ContainsFunc(o, named) {
+		return o
+	}
+	return slices.DeleteFunc(slices.Clone(o), named)
+}
+
+// Map returns o with each value replaced by edit's result; nil removes it.
+func (o Object) Map(edit func(name string, value Raw) Raw) Object {
+	out := make(Object, 0, len(o))
+	for _, m := range o {
+		if m.value = edit(string(m.name), m.value); m.value != nil {
+			out = append(out, m)
+		}
+	}
+	return out
+}
+
+// EditText returns o with the string at path replaced by edit's result. If
+// there is no string there, or edit keeps it, nothing changes.
+func (o Object) EditText(edit func(string) string, path ...string) Object {
+	edited, _ := o.editText(edit, path)
+	return edited
+}
+
+func (o Object) editText(edit func(string) string, path []string) (edited Object, changed bool) {
+	value := o.Get(path[0])
+	if len(path) > 1 {
+		if inner, changed := value.Object().editText(edit, path[1:]); changed {
+			return o.With(path[0], inner.Raw()), true
+		}
+	} else if value.Kind() == '"' {
+		old := value.Text()
+		if text := edit(old); text != old {
+			return o.With(path[0], String(text)), true
+		}
+	}
+	return o, false
+}
+
+// Repeated returns a name that occurs twice in o, or "". Case is ignored,
+// because some readers ignore it and would pick another member than we do.
+func (o Object) Repeated() string {
+	seen := map[string]bool{}
+	for _, m := range o {
+		folded := string(bytes.ToLower(bytes.ToUpper(m.name)))
+		if seen[folded] {
+			return string(String(string(m.name)))
+		}
+		seen[folded] = true
+	}
+	return ""
+}
+
+// Raw returns the text of o.
+func (o Object) Raw() Raw { return o.AppendTo(make([]byte, 0, o.Size())) }
+
+// Size returns at least the length of o's text, and at most one byte more.
+func (o Object) Size() int {
+	size := 2
+	for _, m := range o {
+		size += len(m.head) + len(m.value) + len(m.tail) + 1
+	}
+	return size
+}
+
+// AppendTo appends the text of o to out.
+func (o Object) AppendTo(out []byte) []byte {
+	o.emit(func(piece []byte) { out = append(out, piece...) })
+	return out
+}
+
+func (o Object) emit(add func([]byte)) {
+	const punctuation = "{,}"
+	marks := []byte(punctuation)
+	add(marks[:1])
+	for i, m := range o {
+		if i > 0 {
+			add(marks[1:2])
+		}
+		add(m.head)
+		add(m.value)
+		add(m.tail)
+	}
+	add(marks[2:])
+}
