@@ -1,0 +1,68 @@
+// Package chat says who is calling, in terms that fit both protocol eras.
+package chat
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// ID identifies a chat; exactly one field is set. A chat is its token. Without
+// one it is its MCP session, and a request with neither is a chat of one call.
+// The zero ID is nobody.
+type ID struct {
+	Token   string
+	Session string
+	Call    uint64
+}
+
+// Client describes the client behind a request.
+type Client struct {
+	Chat         ID
+	Modern       bool
+	Capabilities wire.Raw
+	Info         wire.Raw // its name and version; may be nil
+	LogLevel     string   // the least that it wants to hear; "" if it has not said
+}
+
+// CanAnswer reports whether the client has declared what a question needs.
+func (c *Client) CanAnswer(method string, params wire.Object) bool {
+	declared := c.Capabilities.Object()
+	has := func(path ...string) bool { return declared.At(path...).Kind() == '{' }
+	switch method {
+	case wire.Elicit:
+		if params.Get("mode").Text() == "url" {
+			return has("elicitation", "url")
+		}
+		return has("elicitation", "form") || has("elicitation") && !has("elicitation", "url") // {} means form
+	case wire.Sample:
+		return has("sampling") && (params.Get("tools") == nil || has("sampling", "tools"))
+	case wire.ListRoots:
+		return has("roots")
+	}
+	return false
+}
+
+// WantsLog reports whether a log message of this level should reach the client.
+// A modern client gets none unless it asks; a legacy one starts at "info".
+func (c *Client) WantsLog(level string) bool {
+	if c.LogLevel == "" {
+		return !c.Modern && level != "debug"
+	}
+	return wire.Severity(level) >= wire.Severity(c.LogLevel)
+}
+
+// Caller is the way back to a client while its call runs. Its methods may be
+// called concurrently, and after the call has ended.
+type Caller interface {
+	// Notify sends progress or a log message, if the client wants it. It never
+	// blocks: a client that does not keep up misses notifications.
+	Notify(method string, params wire.Object)
+	// Ask puts a question to the client and waits for the answer. An error that
+	// the client answers with is a [*wire.Error].
+	Ask(ctx context.Context, method string, params wire.Object) (wire.Object, error)
+}
+
+// ErrNotAsked is Ask's error when the question could not be sent on this call.
+var ErrNotAsked = errors.New("the client cannot be asked a question during this request")

@@ -1,0 +1,174 @@
+package upstream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// busyPause spaces the retries that a modern server asks for without a question.
+const busyPause = 250 * time.Millisecond
+
+var errRounds = fmt.Errorf("the server asked more than the limit of %d rounds of questions in one call", MaxQuestionRounds)
+
+// relay sends a call, translating between its client's era and the server's.
+func (c *conn) relay(ctx context.Context, call *Call) (wire.Object, error) {
+	switch server, client := c.peer.Load().modern, call.Client.Modern; {
+	case server == client:
+		return c.forward(ctx, call, call.Params)
+	case server:
+		return c.legacyToModern(ctx, call)
+	default:
+		return c.modernToLegacy(ctx, call)
+	}
+}
+
+// forward sends params under an id of ours, which is also their progress token.
+func (c *conn) forward(ctx context.Context, call *Call, params wire.Object) (wire.Object, error) {
+	return c.withSession(ctx, func(peer *peer) (wire.Object, error) {
+		out := &outgoing{Message: wire.Message{Method: call.Method, Params: params}, peer: peer, request: c.begin(call)}
+		if meta := params.Get("_meta"); meta.Mentions("progressToken") {
+			if members := meta.Object(); members.Get("progressToken") != nil {
+				out.Params = params.With("_meta", members.With("progressToken", out.request.wireID()).Raw())
+			}
+		}
+		result, err := c.roundTrip(ctx, out)
+		for _, needed := range urlElicitations(err) {
+			c.expectCompletion(needed, call.Client.Chat)
+		}
+		return result, err
+	})
+}
+
+// describe returns meta with what the modern era says of a client in each request.
+func (c *conn) describe(meta wire.Object, client *chat.Client) wire.Object {
+	capabilities := client.Capabilities.Object().Without("tasks") // the eras' tasks do not mix
+	if extensions := capabilities.Get("extensions"); extensions != nil {
+		capabilities = capabilities.With("extensions", extensions.Object().Without(wire.ExtensionTasks).Raw())
+	}
+	meta = meta.With(wire.MetaVersion, wire.String(wire.ModernVersion)).
+		With(wire.MetaCapabilities, capabilities.Raw()).
+		With(wire.MetaClientInfo, client.Info).WithDefault(wire.MetaClientInfo, c.Identity)
+	if client.LogLevel != "" {
+		meta = meta.With(wire.MetaLogLevel, wire.String(client.LogLevel))
+	}
+	return meta
+}
+
+// legacyToModern keeps the client's one request open while the server, which
+// asks by returning, is called again with the answers.
+func (c *conn) legacyToModern(ctx context.Context, call *Call) (wire.Object, error) {
+	params := call.Params.Without("task").With("_meta", c.describe(call.Params.Get("_meta").Object(), call.Client).Raw())
+	for round := 0; ; round++ {
+		result, err := c.forward(ctx, call, params)
+		switch {
+		case call.Method == wire.ReadResource && wire.HasCode(err, wire.CodeInvalidParams):
+			return nil, wire.AsError(err).WithCode(wire.CodeResourceNotFound)
+		case err != nil:
+			return nil, err
+		case result.Get("resultType").Text() != "input_required":
+			return objectStructure(result), nil
+		case round == MaxQuestionRounds:
+			return nil, errRounds
+		}
+		answers, err := askAll(ctx, call, result.Get("inputRequests").Object())
+		if err != nil {
+			return nil, err
+		}
+		params = params.With("inputResponses", answers).With("requestState", result.Get("requestState"))
+	}
+}
+
+// askAll returns the inputResponses to a modern server's inputRequests.
+func askAll(ctx context.Context, call *Call, questions wire.Object) (wire.Raw, error) {
+	if len(questions) == 0 {
+		pause(ctx, busyPause, nil)
+		return nil, context.Cause(ctx)
+	}
+	var answers wire.Object
+	for key, request := range questions.All() {
+		question := request.Object()
+		method := question.Get("method").Text()
+		answer, err := ask(ctx, call, method, question.Get("params").Object())
+		if err != nil { // the client's error is not the server's answer, so only its text goes on
+			return nil, errors.New("the server's " + method + " request got no answer: " + err.Error())
+		}
+		answers = answers.With(key, answer.Raw())
+	}
+	return answers.Raw(), nil
+}
+
+// objectStructure wraps structured content that is not an object, since the
+// legacy era allows nothing else and its clients reject the whole result.
+func objectStructure(result wire.Object) wire.Object {
+	if content := result.Get("structuredContent"); content != nil && content.Kind() != '{' {
+		return result.With("structuredContent", wire.Object{}.With("result", content).Raw())
+	}
+	return result
+}
+
+// modernToLegacy drops what only the modern era says, and adds what it demands.
+// Questions need nothing here: the call stays open while its Caller asks.
+func (c *conn) modernToLegacy(ctx context.Context, call *Call) (wire.Object, error) {
+	if call.Params.Get("requestState") != nil {
+		return nil, wire.Errorf(wire.CodeInvalidParams, "this requestState was not issued for this server; make the call anew")
+	}
+	params := call.Params.Without("task", "inputResponses")
+	meta := params.Get("_meta").Object().Without(wire.MetaVersion, wire.MetaCapabilities, wire.MetaClientInfo, wire.MetaLogLevel)
+	if len(meta) == 0 {
+		params = params.Without("_meta")
+	} else {
+		params = params.With("_meta", meta.Raw())
+	}
+	for round := 0; ; round++ {
+		result, err := c.forward(ctx, call, params)
+		visits := urlElicitations(err)
+		switch {
+		case wire.HasCode(err, wire.CodeResourceNotFound):
+			return nil, wire.AsError(err).WithCode(wire.CodeInvalidParams)
+		case err == nil && call.Method == wire.ReadResource:
+			return wire.Uncached(result), nil
+		case err == nil:
+			return wire.Finished(result), nil
+		case len(visits) == 0:
+			return nil, err
+		case round == MaxQuestionRounds:
+			return nil, errRounds
+		}
+		// The server has refused the call until the user has been to these pages.
+		for _, visit := range visits {
+			if answer, _ := ask(ctx, call, wire.Elicit, visit); answer.Get("action").Text() != "accept" {
+				return nil, fmt.Errorf("%s (the user has to visit %s)", err.Error(), visit.Get("url").Text())
+			}
+		}
+	}
+}
+
+func urlElicitations(err error) []wire.Object {
+	if !wire.HasCode(err, wire.CodeURLElicitation) {
+		return nil
+	}
+	return wire.AsError(err).At("data", "elicitations").Objects()
+}
+
+// ask puts a server's question to a call's client, in the form of the client's
+// era. It declines for a client that has not said it can answer.
+func ask(ctx context.Context, call *Call, method string, params wire.Object) (wire.Object, error) {
+	if !call.Client.CanAnswer(method, params) {
+		if method == wire.Elicit {
+			return wire.Object{}.With("action", wire.String("decline")), nil
+		}
+		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client that made this call does not support %s", method)
+	}
+	if call.Client.Modern {
+		params = params.Without("elicitationId")
+	} else if params.Get("mode").Text() == "url" {
+		params = params.WithDefault("elicitationId", wire.String(rand.Text()))
+	}
+	return call.Caller.Ask(ctx, method, params)
+}

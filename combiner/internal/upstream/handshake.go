@@ -1,0 +1,217 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+const (
+	// probeSilence is how long server/discover may go unanswered before
+	// initialize is tried as well.
+	probeSilence = 2 * time.Second
+	// extrasTimeout bounds each step of a handshake that a server can do without.
+	extrasTimeout = 500 * time.Millisecond
+
+	// sharedCapabilities is declared to a legacy server once, for all chats; we
+	// decline for those that lack a part. Roots are missing because a server may
+	// keep one chat's and apply them to the next.
+	sharedCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},` +
+		`"extensions":{"` + wire.ExtensionUI + `":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
+)
+
+// peer is what a handshake established. It is never modified.
+type peer struct {
+	modern       bool
+	version      string
+	session      string // Streamable HTTP in the legacy era; "" if the server keeps none
+	capabilities wire.Object
+	instructions string
+}
+
+var (
+	errExpired     = errors.New("the server no longer knows our session")
+	errProbeFatal  = errors.New("the server quit when asked for its era")
+	errNoStreaming = errors.New("the server does not speak Streamable HTTP")
+)
+
+// dial returns a conn that has shaken hands; it lives until life ends. era is
+// the one to speak, if known.
+func dial(life, ctx context.Context, l *link, era config.Era) (*conn, error) {
+	if l.def.Problem != "" {
+		return nil, errors.New(l.def.Problem)
+	}
+	c, err := dialOnce(life, ctx, l, l.def.Transport, era)
+	switch {
+	case errors.Is(err, errProbeFatal):
+		return dialOnce(life, ctx, l, l.def.Transport, config.Legacy)
+	case errors.Is(err, errNoStreaming):
+		if old, oldErr := dialOnce(life, ctx, l, config.SSE, era); oldErr == nil {
+			return old, nil
+		}
+	}
+	return c, err
+}
+
+func dialOnce(life, ctx context.Context, l *link, transport config.Transport, era config.Era) (c *conn, err error) {
+	c = newConn(life, l)
+	switch transport {
+	case config.Stdio:
+		err = startStdio(c)
+	case config.HTTP:
+		err = startHTTP(c)
+	case config.SSE:
+		err, era = startSSE(ctx, c), config.Legacy
+	}
+	if err == nil {
+		err = c.handshake(ctx, era)
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *conn) handshake(ctx context.Context, era config.Era) error {
+	if era == config.Legacy {
+		return c.initialize(ctx)
+	}
+	probeCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var found *peer
+	probeErr, probed := errProbeFatal, make(chan struct{})
+	if !c.spawn(func() { found, probeErr = c.discover(probeCtx); close(probed) }) {
+		close(probed)
+	}
+	answered := func(within time.Duration) bool {
+		pause(ctx, within, probed)
+		select {
+		case <-probed:
+			return true
+		default:
+			return false
+		}
+	}
+
+	if era == config.AnyEra && !answered(probeSilence) {
+		// Either it ignores what it does not know, or it is still starting and
+		// will answer both. If it is modern only, initialize fails.
+		if err := c.initialize(ctx); err == nil || !answered(extrasTimeout) || found == nil {
+			return err
+		}
+	}
+	<-probed
+	switch {
+	case found != nil:
+		c.peer.Store(found)
+		c.subscriber.start(c)
+		return nil
+	case era == config.Modern:
+		return fmt.Errorf("%s: %w", wire.Discover, probeErr)
+	case c.ctx.Err() != nil:
+		return errProbeFatal
+	}
+	return c.initialize(ctx)
+}
+
+func (c *conn) discover(ctx context.Context) (*peer, error) {
+	result, err := c.roundTrip(ctx, c.ownRequest(&peer{modern: true, version: wire.ModernVersion}, wire.Discover, nil))
+	if err != nil {
+		return nil, err
+	}
+	versions := result.Get("supportedVersions")
+	if !slices.ContainsFunc(versions.Elements(), func(v wire.Raw) bool { return v.Text() == wire.ModernVersion }) {
+		return nil, fmt.Errorf("the server does not list version %s", wire.ModernVersion)
+	}
+	return newPeer(wire.ModernVersion, "", result), nil
+}
+
+func newPeer(version, session string, hello wire.Object) *peer {
+	return &peer{
+		modern: version == wire.ModernVersion, version: version, session: session,
+		capabilities: hello.Get("capabilities").Object(), instructions: hello.Get("instructions").Text(),
+	}
+}
+
+// initialize opens a legacy session, the conn's first or a later one.
+func (c *conn) initialize(ctx context.Context) error {
+	hello := c.ownRequest(&peer{}, wire.Initialize, wire.Object{}.
+		With("protocolVersion", wire.String(wire.LegacyVersion)).
+		With("capabilities", wire.Raw(sharedCapabilities)).
+		With("clientInfo", c.Identity))
+	result, err := c.roundTrip(ctx, hello)
+	if err != nil {
+		return fmt.Errorf("%s: %w", wire.Initialize, err)
+	}
+	version := result.Get("protocolVersion").Text()
+	if !wire.IsLegacy(version) {
+		return fmt.Errorf("%s: the server chose protocol version %.40q, which we do not speak", wire.Initialize, version)
+	}
+	opened := newPeer(version, hello.session, result)
+	if err := c.post(opened, &wire.Message{Method: wire.Initialized}); err != nil {
+		return fmt.Errorf("%s: %w", wire.Initialized, err)
+	}
+	if opened.capabilities.Get("logging") != nil { // each client's level is applied on the way out
+		ctx, cancel := context.WithTimeout(ctx, extrasTimeout)
+		defer cancel()
+		_, _ = c.roundTrip(ctx, c.ownRequest(opened, wire.SetLevel, wire.Object{}.With("level", wire.String("debug"))))
+	}
+	first := c.peer.Swap(opened) == nil
+	if streaming, ok := c.transport.(*httpTransport); ok {
+		streaming.listen(ctx, opened)
+	}
+	if first {
+		c.subscriber.start(c)
+	}
+	return nil
+}
+
+// withSession runs send, and if the session turns out to have expired, opens a
+// new one and runs it again. A server refuses such a request unread, so nothing
+// runs twice.
+func (c *conn) withSession(ctx context.Context, send func(*peer) (wire.Object, error)) (wire.Object, error) {
+	used := c.peer.Load()
+	result, err := send(used)
+	if !errors.Is(err, errExpired) {
+		return result, err
+	}
+	if err := c.reopen(ctx, used); err != nil {
+		return nil, err
+	}
+	return send(c.peer.Load())
+}
+
+// reopen replaces an expired session, once however many callers find it so.
+func (c *conn) reopen(ctx context.Context, expired *peer) error {
+	select {
+	case c.reopening <- struct{}{}:
+		defer func() { <-c.reopening }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if c.peer.Load() != expired {
+		return nil
+	}
+	c.log.Info("session expired; opening a new one")
+	opening, cancel := context.WithTimeout(c.ctx, c.Timing.Start) // others rely on it, so it outlives ctx
+	defer cancel()
+	if err := c.initialize(opening); err != nil {
+		c.fail(err)
+		return errors.New("opening a new session: " + err.Error())
+	}
+	c.listsMayHaveChanged()
+	c.subscriber.outdated.raise()
+	return nil
+}
+
+func (c *conn) listsMayHaveChanged() {
+	for _, changed := range c.listChanged {
+		changed.raise()
+	}
+}

@@ -1,0 +1,65 @@
+package upstream
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+const (
+	outputLines     = 10
+	outputLineBytes = 500
+)
+
+// output keeps the last lines that a server's process printed besides messages,
+// without its secrets. The debug log gets them all.
+type output struct {
+	log    *slog.Logger
+	redact func(string) string
+
+	mu    sync.Mutex
+	lines []string
+}
+
+// copy adds each line of r.
+func (o *output) copy(r io.Reader) {
+	lines := wire.NewLineReader(r, 4<<10, 1<<20)
+	for {
+		line, err := lines.Next()
+		if _, skipped := errors.AsType[*wire.TooLargeError](err); err != nil && !skipped {
+			return
+		}
+		o.add("", line)
+	}
+}
+
+func (o *output) add(label string, line []byte) {
+	if len(bytes.TrimSpace(line)) == 0 {
+		return
+	}
+	text := label + excerpt(o.redact(string(line)), outputLineBytes)
+	o.log.Debug("output", "line", text)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.lines = append(o.lines[max(0, len(o.lines)+1-outputLines):], text)
+}
+
+func (o *output) last() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.lines)
+}
+
+// excerpt returns the start of text. Redact first: half a secret is not recognised.
+func excerpt(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}

@@ -1,0 +1,155 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+const (
+	// maxOpenQuestions bounds the goroutines that one server can make us start.
+	maxOpenQuestions = 1000
+	// taskPollWait is how long a task's question waits for its client to notice
+	// and ask for the task's result.
+	taskPollWait = time.Minute
+)
+
+var (
+	errNoCaller  = errors.New("mcp-combiner found no call in flight that this question could belong to")
+	errAmbiguous = errors.New(`mcp-combiner cannot tell which chat this question is for, because several share this server; ` +
+		`set "isolate": true for it in servers.json`)
+	errWithdrawn = errors.New("the server withdrew the question")
+)
+
+// question handles a request from a legacy server. The suspects are noted at
+// once: calls that begin later cannot have caused it.
+func (c *conn) question(m *wire.Message, origin *pending) {
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	c.mu.Lock()
+	suspects := c.suspectsLocked(origin)
+	admitted := c.audience.open(string(m.ID), cancel)
+	c.mu.Unlock()
+	if !admitted {
+		cancel(nil)
+		return
+	}
+	c.spawn(func() {
+		defer cancel(nil)
+		answer, err := c.answer(ctx, m, suspects)
+		c.mu.Lock()
+		delete(c.audience.questions, string(m.ID))
+		c.mu.Unlock()
+		if !errors.Is(context.Cause(ctx), errWithdrawn) {
+			_ = c.post(cmp.Or(c.peer.Load(), &peer{}), wire.Response(m.ID, answer, err))
+		}
+	})
+}
+
+// suspectsLocked returns the calls that may have caused a message, oldest first.
+func (c *conn) suspectsLocked(origin *pending) (suspects []*pending) {
+	if origin != nil {
+		if origin.call == nil {
+			return nil
+		}
+		return []*pending{origin}
+	}
+	c.forgetAbandonedLocked()
+	for _, p := range c.pending {
+		if p.call != nil {
+			suspects = append(suspects, p)
+		}
+	}
+	slices.SortFunc(suspects, func(a, b *pending) int { return cmp.Compare(a.id, b.id) })
+	return suspects
+}
+
+func (c *conn) answer(ctx context.Context, m *wire.Message, suspects []*pending) (wire.Object, error) {
+	switch m.Method {
+	case wire.Ping:
+		return nil, nil
+	case wire.Elicit, wire.Sample:
+	default:
+		return nil, wire.Errorf(wire.CodeMethodNotFound, "mcp-combiner does not offer %s to a server that chats share", m.Method)
+	}
+	var calls []*pending
+	var err error
+	if task := m.Params.At("_meta", wire.MetaRelatedTask, "taskId").Text(); task != "" {
+		calls, err = c.awaitTaskResult(ctx, task)
+	} else {
+		calls, err = c.eliminate(ctx, suspects)
+	}
+	if err != nil {
+		c.log.Warn("question refused", "method", m.Method, "reason", err)
+		return nil, err
+	}
+	c.expectCompletion(m.Params, calls[0].call.Client.Chat)
+
+	// The question is moot once every call that could have asked it has ended.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	c.spawn(func() {
+		_ = c.mu.await(ctx, func() bool { return len(running(calls)) == 0 })
+		cancel(errors.New("the call has ended"))
+	})
+	// Any call of the chat leads to its user; the newest is the likeliest cause.
+	for _, p := range slices.Backward(calls) {
+		c.mu.Lock()
+		p.questions++
+		tooMany := p.questions > MaxQuestionRounds
+		c.mu.Unlock()
+		if tooMany {
+			err = errRounds
+			continue
+		}
+		var answer wire.Object
+		if answer, err = ask(ctx, p.call, m.Method, m.Params); !errors.Is(err, chat.ErrNotAsked) {
+			return answer, err
+		}
+	}
+	return nil, err
+}
+
+// eliminate finds the chat that a question is for, and returns its calls. A
+// call that succeeds while the question is open did not ask it. One that fails
+// or is cancelled may have, so it keeps its chat under suspicion.
+func (c *conn) eliminate(ctx context.Context, suspects []*pending) (calls []*pending, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timing.Elimination, errAmbiguous)
+	defer cancel()
+	err = c.mu.await(ctx, func() bool {
+		suspects = slices.DeleteFunc(suspects, func(p *pending) bool { return p.succeeded })
+		calls = running(suspects)
+		return len(calls) == 0 || oneChat(suspects)
+	})
+	if err == nil && len(calls) == 0 {
+		err = errNoCaller
+	}
+	return calls, err
+}
+
+// awaitTaskResult returns the calls that wait for a task's result, which is how
+// its owner shows that it is ready for the task's questions.
+func (c *conn) awaitTaskResult(ctx context.Context, task string) (calls []*pending, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, taskPollWait, errNoCaller)
+	defer cancel()
+	err = c.mu.await(ctx, func() bool {
+		calls = slices.DeleteFunc(running(c.suspectsLocked(nil)), func(p *pending) bool {
+			return p.call.Method != wire.TaskResult || p.call.Params.Get("taskId").Text() != task
+		})
+		return len(calls) > 0
+	})
+	return calls, err
+}
+
+// running returns the calls whose clients still wait. It needs the conn's lock.
+func running(calls []*pending) []*pending {
+	return slices.DeleteFunc(slices.Clone(calls), func(p *pending) bool { return p.over })
+}
+
+func oneChat(calls []*pending) bool {
+	return !slices.ContainsFunc(calls, func(p *pending) bool { return p.call.Client.Chat != calls[0].call.Client.Chat })
+}

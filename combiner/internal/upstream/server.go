@@ -1,0 +1,248 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// wakeTimeout is how long a call waits for its server to start.
+const wakeTimeout = 15 * time.Second
+
+// Server is one configured server. Its methods may be called concurrently.
+type Server struct {
+	name     string
+	options  *Options
+	observer Observer
+	topics   topics
+
+	mu      monitor
+	run     *run // the latest; nil before the first Start
+	state   control.State
+	problem error // why it is not ready
+	conn    *conn // nil until a handshake is done, and again after a failure
+	trying  bool  // an attempt to connect and list is under way or asked for
+	listing *Listing
+	stale   *time.Timer // ends the grace of lists that are no longer confirmed
+}
+
+// run is the time from one Start to the next Start or Stop.
+type run struct {
+	*link
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	done   chan struct{} // closed when its processes, and all earlier runs', are gone
+
+	retry     signal    // a call wants the backoff cut short
+	earliest  time.Time // at which it may; guarded by the server's lock
+	restarted int       // likewise
+}
+
+// NewServer returns a server that is disabled until it is started.
+func NewServer(name string, options *Options, observer Observer) *Server {
+	return &Server{name: name, options: options, observer: observer, state: control.Disabled, listing: &Listing{}}
+}
+
+// Name returns the server's key in the config.
+func (s *Server) Name() string { return s.name }
+
+// Start connects the server by def, in the background, and keeps it connected.
+// It is the one start path: boot, enable, restart and reload all come here. Any
+// earlier connection is ended first. If that was made by the same def, its lists
+// stay in place meanwhile.
+func (s *Server) Start(def *config.Connection) {
+	log := s.options.Log.With("server", s.name)
+	r := &run{done: make(chan struct{}), retry: newSignal(), link: &link{
+		Options: s.options, def: def, log: log, topics: &s.topics,
+		output: &output{log: log, redact: def.Redact},
+		notify: func(notice Notice) { s.observer.Notified(s, notice) },
+	}}
+	r.ctx, r.cancel = context.WithCancelCause(context.Background())
+
+	var previous *run
+	s.update(nil, func() {
+		previous, s.run = s.run, r
+		if previous != nil {
+			previous.cancel(errors.New("the server was restarted"))
+			s.doubtListsLocked(previous.def.Equal(def))
+		}
+		s.state, s.problem, s.conn, s.trying = control.Starting, nil, nil, true
+	})
+	go func() {
+		defer close(r.done)
+		if previous != nil {
+			<-previous.done // two copies may want the same port or lock file
+		}
+		s.supervise(r)
+	}()
+}
+
+// Stop disables the server at once. The channel is closed when its processes
+// are gone.
+func (s *Server) Stop() <-chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	s.update(nil, func() {
+		if s.run != nil {
+			s.run.cancel(errors.New("the server was stopped"))
+			done = s.run.done
+		}
+		s.doubtListsLocked(false)
+		s.state, s.problem, s.conn, s.trying = control.Disabled, nil, nil, false
+	})
+	return done
+}
+
+// update makes a change under the lock, unless it comes from a run that has
+// been ended, and tells those who wait.
+func (s *Server) update(from *run, change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.listing
+	if from == nil || from.ctx.Err() == nil {
+		change()
+	}
+	if s.listing != before {
+		s.observer.ListingChanged()
+	}
+	s.mu.broadcastLocked()
+}
+
+// Settle waits until the attempt to connect that is under way, if any, has
+// succeeded or failed. It returns why the server takes no calls, or nil.
+func (s *Server) Settle(ctx context.Context) error {
+	_ = s.mu.await(ctx, func() bool { return !s.trying })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.connLocked()
+	return err
+}
+
+// Wake returns at once if the server is up. If it is waiting to retry, it is
+// made to retry now; either way Wake then acts as Settle, for a bounded time.
+func (s *Server) Wake(ctx context.Context) error {
+	if s.Up() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
+	defer cancel()
+	_ = s.mu.await(ctx, func() bool {
+		if s.conn != nil {
+			return s.conn.ctx.Err() == nil // else its supervisor is about to notice
+		}
+		if s.state == control.Disconnected && !s.trying && time.Now().After(s.run.earliest) {
+			s.trying = true
+			s.run.retry.raise()
+		}
+		return true
+	})
+	return s.Settle(ctx)
+}
+
+// Up reports whether the server is connected and its lists come from that connection.
+func (s *Server) Up() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conn != nil && !s.trying && s.conn.ctx.Err() == nil
+}
+
+// connLocked returns the connection, or an error that says why there is none.
+func (s *Server) connLocked() (*conn, error) {
+	switch {
+	case s.conn != nil && !s.trying:
+		return s.conn, nil
+	case s.state == control.Disabled:
+		return nil, fmt.Errorf("server '%s' is disabled; combiner__enable_server turns it on", s.name)
+	case s.problem == nil:
+		return nil, fmt.Errorf("server '%s' is still starting; try again shortly", s.name)
+	}
+	return nil, s.failure(s.run.link, "is not available", s.problem)
+}
+
+// failure returns an error of ours about the server, without its secrets.
+func (s *Server) failure(l *link, what string, cause error) error {
+	return fmt.Errorf("server '%s' %s: %s", s.name, what, l.def.Redact(cause.Error()))
+}
+
+// Call relays a call. An error that the server answered with is a
+// [*wire.Error]; any other is ours, and names the server. A call that may have
+// reached the server is never sent again.
+func (s *Server) Call(ctx context.Context, call *Call) (wire.Object, error) {
+	s.mu.Lock()
+	c, err := s.connLocked()
+	s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.relay(ctx, call)
+	return result, s.explain(c, "did not finish the call", err)
+}
+
+// explain leaves the server's own errors as they are, and makes a failure of any other.
+func (s *Server) explain(c *conn, what string, err error) error {
+	if _, answered := errors.AsType[*wire.Error](err); err == nil || answered {
+		return err
+	}
+	return s.failure(c.link, what, err)
+}
+
+// Subscribe asks for updates of topic, now and after each reconnection, until a
+// matching Unsubscribe. They arrive at the observer.
+func (s *Server) Subscribe(topic Topic) { s.countTopic(topic, 1) }
+
+// Unsubscribe undoes one Subscribe.
+func (s *Server) Unsubscribe(topic Topic) { s.countTopic(topic, -1) }
+
+func (s *Server) countTopic(topic Topic, n int) {
+	s.topics.add(topic, n)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn != nil {
+		s.conn.subscriber.outdated.raise()
+	}
+}
+
+// Subscribed waits for the server's answer to a Subscribe.
+func (s *Server) Subscribed(ctx context.Context, topic Topic) error {
+	s.mu.Lock()
+	c, err := s.connLocked()
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, postTimeout)
+	defer cancel()
+	return s.explain(c, "did not take the subscription", c.subscriber.await(ctx, topic))
+}
+
+// Enabled reports whether the server has been started and not stopped since.
+func (s *Server) Enabled() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state != control.Disabled
+}
+
+// Status fills in what the server knows of itself.
+func (s *Server) Status(status *control.Server) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status.State, status.Disabled = s.state, s.state == control.Disabled
+	if s.run == nil || status.Disabled {
+		return
+	}
+	status.Restarts, status.Stderr = s.run.restarted, s.run.output.last()
+	if s.problem != nil {
+		status.Error = s.run.def.Redact(s.problem.Error())
+	}
+	if s.conn != nil {
+		status.Protocol = s.conn.peer.Load().version
+		if stdio, ok := s.conn.transport.(*stdioTransport); ok {
+			status.PID = stdio.child.PID()
+		}
+	}
+}

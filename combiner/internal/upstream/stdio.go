@@ -1,0 +1,119 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+const (
+	pipeBuffer = 64 << 10
+	// maxQueuedBytes bounds what may wait for a child that is not reading.
+	maxQueuedBytes = 256 << 20
+	// lastWords is how long a child's pipes are still read after it has ended,
+	// and how long its exit is awaited after they have.
+	lastWords = 100 * time.Millisecond
+)
+
+// stdioTransport speaks to a child process, one message a line.
+type stdioTransport struct {
+	conn  *conn
+	child *process.Child
+
+	mu     sync.Mutex
+	queue  wire.Text
+	queued signal
+}
+
+func startStdio(c *conn) error {
+	child, err := c.Guard.Start(process.Command{Name: c.def.Command, Args: c.def.Args, Env: c.def.Env, Dir: c.def.Dir})
+	if err != nil {
+		return err
+	}
+	t := &stdioTransport{conn: c, child: child, queued: newSignal()}
+	c.transport = t
+	stdout, stderr := make(chan struct{}), make(chan struct{})
+	c.spawn(t.write)
+	c.spawn(func() { t.read(); close(stdout) })
+	c.spawn(func() { c.output.copy(child.Stderr); close(stderr) })
+	c.spawn(func() {
+		// A grandchild may hold the pipes open, so the exit counts by itself.
+		select {
+		case <-child.Exited():
+			pause(c.ctx, lastWords, stdout)
+		case <-stdout:
+			pause(c.ctx, lastWords, child.Exited())
+		case <-c.ctx.Done():
+		}
+		pause(c.ctx, lastWords, stderr)
+		select {
+		case <-child.Exited():
+			c.fail(fmt.Errorf("the process ended (%s)", child.ExitStatus()))
+		default:
+			c.fail(errors.New("the process closed its standard output"))
+		}
+	})
+	return nil
+}
+
+// send queues a line. Callers never wait on a child that has stopped reading,
+// and lines queued together share a system call.
+func (t *stdioTransport) send(_ context.Context, out *outgoing) error {
+	text := out.Text()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.queue.Len() > maxQueuedBytes {
+		return fmt.Errorf("the process is not reading; more than the limit of %d MiB waits for it", maxQueuedBytes>>20)
+	}
+	t.queue.AddLine(text)
+	t.queued.raise()
+	return nil
+}
+
+func (t *stdioTransport) write() {
+	for {
+		select {
+		case <-t.queued:
+		case <-t.conn.ctx.Done():
+			return
+		}
+		t.mu.Lock()
+		lines := t.queue
+		t.queue = wire.Text{}
+		t.mu.Unlock()
+		if lines.Len() > 0 && lines.Write(t.child.Stdin) != nil {
+			pause(t.conn.ctx, 3*lastWords, nil) // most likely it has exited, which is the better reason
+			t.conn.fail(errors.New("the process closed its standard input"))
+			return
+		}
+	}
+}
+
+func (t *stdioTransport) read() {
+	lines := wire.NewLineReader(t.child.Stdout, pipeBuffer, MaxMessageBytes)
+	for {
+		line, err := lines.Next()
+		if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
+			t.conn.unreadable(tooLarge.Ends, tooLarge)
+			continue
+		} else if err != nil {
+			return
+		}
+		if t.conn.receive(line, nil) == nil {
+			continue
+		}
+		// A banner printed without a line end runs into the next message.
+		if start := bytes.Index(line, []byte(`{"`)); start > 0 && t.conn.receive(line[start:], nil) == nil {
+			line = line[:start]
+		}
+		t.conn.output.add("stdout: ", line)
+	}
+}
+
+func (t *stdioTransport) close() { t.child.Stop() }

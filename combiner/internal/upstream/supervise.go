@@ -1,0 +1,128 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+const (
+	// healthyTime is how long a connection must last for the backoff to start afresh.
+	healthyTime = 10 * time.Second
+	// retryGap is the least time between failed attempts, however many calls ask.
+	retryGap = time.Second
+)
+
+// supervise connects the server again and again, until the run is ended or the
+// server refuses our credentials.
+func (s *Server) supervise(r *run) {
+	era, patience := r.def.Era, r.Timing.Start
+	for backoff := time.Duration(0); r.ctx.Err() == nil; {
+		late := fmt.Errorf("no answer within %s", patience)
+		ctx, cancel := context.WithTimeoutCause(r.ctx, patience, late)
+		c, err := dial(r.ctx, ctx, r.link, era)
+		cancel()
+
+		var lasted time.Duration
+		if era = r.def.Era; err != nil {
+			if errors.Is(err, late) { // a first start may have much to download
+				patience = min(2*patience, 8*r.Timing.Start)
+			}
+			s.wentDown(r, err, retryGap)
+		} else {
+			if !c.peer.Load().modern && r.def.Transport == config.Stdio {
+				era = config.Legacy // spare it the probe, which some answer by quitting
+			}
+			began := time.Now()
+			s.serve(r, c)
+			lasted, err = time.Since(began), context.Cause(c.ctx)
+			s.wentDown(r, err, 0)
+			c.close()
+		}
+		if isRefusedLogin(err) {
+			return
+		}
+		backoff = r.nextBackoff(backoff, lasted)
+		pause(r.ctx, backoff, r.retry)
+		s.update(r, func() {
+			r.retry.clear()
+			s.trying = true
+			r.restarted++
+		})
+	}
+}
+
+// nextBackoff returns the pause before trying again, given the last pause and
+// how long the try after it lasted.
+func (l *link) nextBackoff(last, lasted time.Duration) time.Duration {
+	if lasted >= healthyTime {
+		return 0
+	}
+	limit := l.Timing.MaxBackoff
+	if address, err := url.Parse(l.def.URL); l.def.Transport == config.Stdio || err == nil && isLoopback(address) {
+		limit = l.Timing.MaxBackoffLocal
+	}
+	return min(max(2*last, l.Timing.InitialBackoff), limit)
+}
+
+// wentDown records a failure. Calls may ask for another attempt after gap.
+func (s *Server) wentDown(r *run, cause error, gap time.Duration) {
+	s.update(r, func() {
+		report := r.log.Warn
+		if s.problem != nil && s.problem.Error() == cause.Error() {
+			report = r.log.Debug
+		}
+		report("server is down", "reason", r.def.Redact(cause.Error()), "output", strings.Join(r.output.last(), "\n"))
+
+		s.state, s.problem, s.conn, s.trying = control.Disconnected, cause, nil, false
+		r.earliest = time.Now().Add(gap)
+		if isRefusedLogin(cause) {
+			s.state = control.AuthFailed
+		}
+		s.doubtListsLocked(s.state != control.AuthFailed)
+	})
+}
+
+// serve publishes a connection's lists and watches its health, until it fails.
+func (s *Server) serve(r *run, c *conn) {
+	s.update(r, func() { s.state, s.problem, s.conn = control.Connected, nil, c })
+	s.trackLists(r, c)
+	s.update(r, func() { s.trying = c.ctx.Err() != nil })
+	if r.def.Transport == config.Stdio { // its exit is noticed; silence may just be work
+		<-c.ctx.Done()
+	} else {
+		c.watchHealth()
+	}
+}
+
+// watchHealth pings the server now and then, and whenever a request did not get
+// through, until the conn fails. One slow ping is no death.
+func (c *conn) watchHealth() {
+	method := wire.Ping
+	if c.peer.Load().modern {
+		method = wire.Discover
+	}
+	for misses := 0; pause(c.ctx, c.Timing.PingInterval, c.doubt); pause(c.ctx, resumePause, nil) {
+		ctx, cancel := context.WithTimeout(c.ctx, c.Timing.PingTimeout)
+		_, err := c.request(ctx, method, nil)
+		cancel()
+		_, answered := errors.AsType[*wire.Error](err)
+		refused, _ := errors.AsType[*statusError](err)
+		busy := errors.Is(err, context.DeadlineExceeded) || refused != nil && refused.isPassing()
+		switch {
+		case err == nil || answered || refused != nil && refused.rpc != nil && !isRefusedLogin(err):
+			misses = 0
+		case busy && misses+1 < c.Timing.PingMisses:
+			misses++
+		default:
+			c.fail(fmt.Errorf("%s: %w", method, err))
+		}
+	}
+}
