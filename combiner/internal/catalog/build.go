@@ -1,0 +1,187 @@
+package catalog
+
+import (
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// Builder makes catalogs. It keeps each source's repaired tools from one build
+// to the next, so a change in one server costs little in the others. It is not
+// safe for concurrent use.
+type Builder struct {
+	fixes schema.Fixes
+	seed  maphash.Seed
+	links *links
+	tools map[string]*preparedTools
+}
+
+// preparedTools is a source's tools, repaired and named as if it were alone.
+type preparedTools struct {
+	from     Source
+	label    string
+	maxName  int
+	entries  []*Entry
+	warnings []string
+}
+
+// NewBuilder returns a builder that applies these optional schema fixes.
+func NewBuilder(fixes schema.Fixes) *Builder {
+	return &Builder{fixes: fixes, seed: maphash.MakeSeed(), links: new(links)}
+}
+
+// Build returns the catalog of sources, with names of at most maxName bytes.
+func (b *Builder) Build(sources []Source, maxName int) *Catalog {
+	c := &Catalog{byServer: map[string]*Section{}}
+	for i, label := range labels(sources) {
+		section := &Section{Source: sources[i], label: label}
+		if section.Builtin {
+			section.prefix = label + "__"
+		} else if !section.Def.Bare {
+			section.prefix = label + "_"
+		}
+		c.Sections = append(c.Sections, section)
+		c.byServer[section.Def.Name] = section
+	}
+	c.URIs = newURIs(c.Sections, b.links)
+
+	tools := map[string]*preparedTools{}
+	for _, section := range c.Sections {
+		prepared := b.prepareTools(section, c.URIs, maxName)
+		tools[section.Def.Name] = prepared
+		section.Entries[wire.Tools], section.Warnings = slices.Clone(prepared.entries), prepared.warnings
+		for list := wire.Prompts; list < wire.ListCount; list++ {
+			for _, entry := range entries(section, list) {
+				published := c.URIs.Publish(entry.Server, entry.Own)
+				if list == wire.Prompts {
+					published = plainName(section, entry.Own, maxName)
+				}
+				section.Entries[list] = append(section.Entries[list], b.named(entry, list, published))
+			}
+		}
+	}
+	b.tools = tools
+
+	for list := range c.routes {
+		c.routes[list] = b.settleNames(c.Sections, wire.List(list), maxName)
+	}
+	for _, section := range c.Sections {
+		if !section.Listing.Current { // it has held its names against the others, and that is all
+			section.Entries, section.Warnings = [wire.ListCount][]*Entry{}, nil
+		}
+	}
+	c.prepareLists()
+	return c
+}
+
+// entries returns a section's items of one list. Of two with one name only the
+// first counts: the server could not tell calls to them apart.
+func entries(section *Section, list wire.List) (found []*Entry) {
+	seen := map[string]bool{}
+	for _, item := range section.Listing.Items[list] {
+		if own := item.Get(list.Key()).Text(); !seen[own] {
+			seen[own] = true
+			found = append(found, &Entry{Server: section.Def.Name, Own: own, Item: item})
+		}
+	}
+	return found
+}
+
+// named returns a copy of entry that is published under name.
+func (b *Builder) named(entry *Entry, list wire.List, name string) *Entry {
+	renamed := *entry
+	renamed.Published = name
+	rename := func(string) string { return name }
+	renamed.Item = entry.Item.EditText(rename, list.Key())
+	renamed.legacyItem = entry.legacyItem.EditText(rename, list.Key())
+	renamed.hash = 0
+	for member, value := range renamed.Item.All() {
+		renamed.hash += maphash.Comparable(b.seed, struct {
+			name, member string
+			value        uint64
+		}{name, member, maphash.Bytes(b.seed, value)})
+	}
+	return &renamed
+}
+
+func (b *Builder) prepareTools(section *Section, uris *URIs, maxName int) *preparedTools {
+	if old := b.tools[section.Def.Name]; old != nil && old.label == section.label && old.maxName == maxName && sameTools(old.from, section.Source) {
+		return old
+	}
+	prepared := &preparedTools{from: section.Source, label: section.label, maxName: maxName}
+	for _, entry := range entries(section, wire.Tools) {
+		if filter := section.Def.ToolFilter; len(filter) > 0 && !filter.Match(entry.Own) {
+			continue
+		}
+		tool, err := schema.Repair(entry.Item, b.fixes, section.Listing.Modern)
+		if err != nil && section.Listing.Mirrored {
+			prepared.warnings = append(prepared.warnings, fmt.Sprintf("tool %q is left out: %v", entry.Own, err))
+			continue
+		}
+		entry.Item, entry.Mirrors, entry.validators = uris.PublishMeta(entry.Server, tool.Item), tool.Mirrors, new(validators)
+		if tool.ModernOutput {
+			entry.legacyItem = entry.Item.Without("outputSchema")
+		}
+		prepared.entries = append(prepared.entries, b.named(entry, wire.Tools, plainName(section, entry.Own, maxName)))
+	}
+	return prepared
+}
+
+// sameTools reports whether two sources have the same definition and the very
+// same list of tools.
+func sameTools(a, b Source) bool {
+	x, y := a.Listing.Items[wire.Tools], b.Listing.Items[wire.Tools]
+	return a.Def == b.Def && len(x) == len(y) && (len(x) == 0 || &x[0] == &y[0])
+}
+
+// settleNames resolves the collisions in a list, and returns its routes.
+//
+// The longer prefix keeps the plain name, or between bare servers the earlier
+// one; the other entry gets its hashed name. So that a name does not change
+// hands as servers come and go, an absent server keeps the names it last had,
+// and one that has never listed is assumed to need every name under its prefix.
+func (b *Builder) settleNames(sections []*Section, list wire.List, maxName int) map[string]*Entry {
+	ranked := slices.Clone(sections)
+	slices.SortStableFunc(ranked, func(x, y *Section) int { return y.rank() - x.rank() })
+	routes := map[string]*Entry{}
+	for i, section := range ranked {
+		rivals := slices.DeleteFunc(slices.Clone(ranked[:i]), func(other *Section) bool {
+			return other.prefix == "" || !strings.HasPrefix(other.prefix, section.prefix)
+		})
+		for j, entry := range section.Entries[list] {
+			_, lost := routes[entry.Published]
+			contested := lost
+			for _, rival := range rivals {
+				if strings.HasPrefix(entry.Published, rival.prefix) {
+					contested, lost = true, lost || !rival.Listing.Known
+				}
+			}
+			names := []string{entry.Published}
+			if contested { // the hashed name may have been listed before, so it stays callable
+				names = append(names, freeName(routes, section, entry.Own, maxName))
+			}
+			if lost {
+				names, entry = names[1:], b.named(entry, list, names[1])
+				section.Entries[list][j] = entry
+			}
+			if !section.Listing.Current {
+				entry = nil // taken, but not a route
+			}
+			for _, name := range names {
+				routes[name] = entry
+			}
+		}
+	}
+	return routes
+}
+
+func (s *Section) rank() int {
+	if s.Builtin {
+		return 1 << 30
+	}
+	return len(s.prefix)
+}

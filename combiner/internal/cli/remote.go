@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+// answerTimeout bounds what a running daemon answers at once, or after its boot wait.
+const answerTimeout = 15 * time.Second
+
+// remote is a running daemon, as a control verb's flags describe it.
+type remote struct {
+	control.Client
+	json    bool
+	version string
+}
+
+// verb completes a command that talks to a running daemon.
+func (a *app) verb(command *cobra.Command, run func(ctx context.Context, r *remote, args []string) error) *cobra.Command {
+	r := &remote{version: a.version}
+	flags := command.Flags()
+	flags.StringVar(&r.BaseURL, "url", "", "the daemon's base `URL`, instead of --host and --port")
+	host := flags.String("host", control.DefaultHost, "the daemon's `address`")
+	port := flags.Int("port", control.DefaultPort, "the daemon's `port`")
+	flags.BoolVar(&r.json, "json", false, "print JSON")
+	if command.Args == nil {
+		command.Args = cobra.NoArgs
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if r.BaseURL == "" {
+			r.BaseURL = "http://" + net.JoinHostPort(*host, strconv.Itoa(*port))
+		} else if u, err := url.Parse(r.BaseURL); err != nil || u.Host == "" {
+			return usagef("--url %q is not a URL such as http://%s:%d", r.BaseURL, control.DefaultHost, control.DefaultPort)
+		}
+		r.BaseURL = strings.TrimSuffix(r.Base(), clienttoken.Endpoint)
+		r.Bearer = clienttoken.Bearer(func(name string) string { return a.env[name] })
+		return run(command.Context(), r, args)
+	}
+	return command
+}
+
+func (r *remote) health(ctx context.Context) (*control.Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	return r.Health(ctx)
+}
+
+// withSession runs use on an MCP session with the daemon.
+func (r *remote) withSession(ctx context.Context, use func(*mcp.ClientSession) error) error {
+	gate := &gateWatcher{RoundTripper: &clienttoken.Transport{Bearer: r.Bearer}}
+	client := mcp.NewClient(&mcp.Implementation{Name: "mcp-combiner-cli", Version: r.version}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	connecting, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	session, err := client.Connect(connecting, &mcp.StreamableClientTransport{
+		Endpoint: clienttoken.URL(r.Base(), ""), HTTPClient: &http.Client{Transport: gate},
+		MaxRetries: -1, DisableStandaloneSSE: true, MaxEventSize: 2 * upstream.MaxMessageBytes,
+	}, nil)
+	if err != nil {
+		if refusal, ok := errors.AsType[*control.Error](err); ok {
+			return refusal
+		} else if _, unreachable := r.health(connecting); unreachable != nil {
+			return unreachable
+		}
+		return fmt.Errorf("connecting to %s: %w", r.Base(), err)
+	}
+	defer session.Close()
+	return use(session)
+}
+
+// gateWatcher turns the gate's 401 into an error that says what to do.
+type gateWatcher struct{ http.RoundTripper }
+
+func (g *gateWatcher) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := g.RoundTripper.RoundTrip(req)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized {
+		_ = resp.Body.Close()
+		return nil, &control.Error{Status: resp.StatusCode}
+	}
+	return resp, err
+}
+
+// callTool calls a tool, and returns its text blocks joined by line feeds.
+func (r *remote) callTool(ctx context.Context, name string, arguments any) (text string, result *mcp.CallToolResult, err error) {
+	err = r.withSession(ctx, func(session *mcp.ClientSession) error {
+		result, err = session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: arguments})
+		return err
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	var texts []string
+	for _, block := range result.Content {
+		if block, ok := block.(*mcp.TextContent); ok {
+			texts = append(texts, block.Text)
+		}
+	}
+	return strings.Join(texts, "\n"), result, nil
+}

@@ -1,0 +1,138 @@
+// Package daemon puts the combiner together, runs it, and takes it apart again.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/builtin"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/front"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+const (
+	// drainTime is how long calls in flight have to finish at shutdown, and
+	// lastReplyTime how long the rest then have to deliver their errors.
+	drainTime     = 2 * time.Second
+	lastReplyTime = 200 * time.Millisecond
+)
+
+// Options configures a daemon.
+type Options struct {
+	ConfigPath string
+	Env        config.Environment
+
+	Host                 string
+	Port                 int // 0 picks a free one
+	Bearer               string
+	AllowUnauthenticated bool // permits listening beyond loopback with no bearer
+
+	SchemaFixes                   schema.Fixes
+	ValidateInput, ValidateOutput bool
+	Timing                        upstream.Timing
+
+	Version string
+	Log     *slog.Logger
+	Reaper  []string // see [process.NewGuard]
+
+	// Listening, if not nil, is called with the base URL once the port is open.
+	Listening func(baseURL string)
+}
+
+// Run serves until ctx ends. When it returns, all that it started has ended.
+func Run(ctx context.Context, o Options) error {
+	watcher := config.NewWatcher(o.ConfigPath, o.Env)
+	load := func() (*config.Config, error) { return config.Load(o.ConfigPath, o.Env) }
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	listener, loopback, err := listen(o)
+	if err != nil {
+		return err
+	}
+	base := "http://" + listener.Addr().String()
+	o.Log.Info("listening", "url", clienttoken.URL(base, ""), "config", cfg.Path, "gated", o.Bearer != "", "version", o.Version)
+
+	guard := process.NewGuard(o.Reaper...)
+	defer guard.Close()
+	core := gateway.New(gateway.Options{
+		Upstream: upstream.Options{
+			Guard: guard, Log: o.Log, Timing: o.Timing,
+			Identity: wire.Marshal(map[string]string{"name": "mcp-combiner", "version": o.Version}),
+		},
+		Version: o.Version, Load: load,
+		SchemaFixes: o.SchemaFixes, ValidateInput: o.ValidateInput, ValidateOutput: o.ValidateOutput,
+	})
+	core.Start(cfg, builtin.New(core))
+	defer core.Close()
+	face := front.New(front.Options{Gateway: core, Bearer: o.Bearer, Loopback: loopback})
+	defer face.Close()
+
+	server := &http.Server{
+		Handler: face, ReadHeaderTimeout: 30 * time.Second,
+		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+	}
+	running, stop := context.WithCancelCause(ctx)
+	var work sync.WaitGroup
+	defer work.Wait()
+	work.Go(func() { stop(server.Serve(listener)) })
+	work.Go(func() { watcher.Run(running, core.ConfigSaved) })
+	if o.Listening != nil {
+		o.Listening(base)
+	}
+
+	<-running.Done()
+	o.Log.Info("shutting down")
+	drain(server, face)
+	if ctx.Err() == nil {
+		return context.Cause(running)
+	}
+	return nil
+}
+
+func listen(o Options) (_ net.Listener, loopback bool, err error) {
+	name := net.JoinHostPort(o.Host, strconv.Itoa(o.Port))
+	address, err := net.ResolveTCPAddr("tcp", name)
+	if err != nil {
+		return nil, false, err
+	}
+	loopback = address.IP.IsLoopback()
+	if !loopback && o.Bearer == "" && !o.AllowUnauthenticated {
+		return nil, false, fmt.Errorf("--host %q would let other machines run your servers' tools: set $%s or --auth-token-file, or pass --allow-unauthenticated",
+			o.Host, clienttoken.BearerVariable)
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		err = fmt.Errorf("%s is already in use; `mcp-combiner status --port %d` shows whether a combiner has it, and --port picks another", name, o.Port)
+	}
+	return listener, loopback, err
+}
+
+// drain lets short calls finish, fails the rest, and closes every connection.
+func drain(server *http.Server, face *front.Front) {
+	wait := func(d time.Duration) {
+		ctx, cancel := context.WithTimeout(context.Background(), d)
+		defer cancel()
+		_ = server.Shutdown(ctx) // what is left is dealt with next
+	}
+	face.EndStreams()
+	wait(drainTime)
+	face.EndCalls()
+	wait(lastReplyTime)
+	_ = server.Close()
+}

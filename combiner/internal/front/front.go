@@ -1,0 +1,102 @@
+// Package front is the daemon's HTTP face: the MCP endpoint in both protocol
+// eras, and the REST routes. A client's era ends here; the gateway behind it
+// sees only calls.
+package front
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+// Limits.
+const (
+	MaxRequestBytes = 64 << 20
+	MaxBatch        = 100
+	MaxSessions     = 10_000 // also of listen streams, and of calls held for an answer
+)
+
+// Options configures the front.
+type Options struct {
+	Gateway  *gateway.Gateway
+	Bearer   string // "" leaves the gate open
+	Loopback bool   // the listener is bound to a loopback address
+}
+
+// Front serves HTTP. Close must follow its use.
+type Front struct {
+	http.Handler
+	Options
+
+	sessions sessions
+	held     heldCalls
+	lastCall atomic.Uint64 // numbers the chats of one call
+	listens  atomic.Int64
+
+	calls       context.Context // ends with Close
+	endCalls    context.CancelCauseFunc
+	streams     context.Context // ends with EndStreams
+	stopStreams context.CancelFunc
+	work        sync.WaitGroup
+}
+
+// New returns a front for a gateway that has been started.
+func New(options Options) *Front {
+	f := &Front{Options: options, sessions: sessions{byID: map[string]*session{}}, held: heldCalls{byState: map[string]*held{}}}
+	f.calls, f.endCalls = context.WithCancelCause(context.Background())
+	f.streams, f.stopStreams = context.WithCancel(f.calls)
+	f.work.Go(func() { f.sessions.expire(f.calls) })
+
+	router := chi.NewRouter()
+	router.Use(f.refuseForeign, inboundauth.Gate(f.Bearer, isProtected))
+	router.NotFound(func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "not found") })
+	router.Get("/health", func(w http.ResponseWriter, r *http.Request) {
+		respond(w, http.StatusOK, f.Gateway.Health(inboundauth.Authorized(r, f.Bearer)))
+	})
+	router.HandleFunc(clienttoken.Endpoint, f.serveMCP)
+	router.HandleFunc(clienttoken.Endpoint+"/*", f.serveMCP)
+	f.Handler = router
+	return f
+}
+
+// isProtected gates all but the liveness probe and the widget pages, which a
+// browser opens.
+func isProtected(path string) bool { return path != "/health" && !strings.HasPrefix(path, "/ui/") }
+
+// EndStreams ends the responses that would otherwise never end, so that an HTTP
+// server can drain.
+func (f *Front) EndStreams() { f.stopStreams() }
+
+// EndCalls fails the calls that are still running.
+func (f *Front) EndCalls() { f.endCalls(errors.New("the combiner is shutting down")) }
+
+// Close ends everything and waits for it. No request may be in progress.
+func (f *Front) Close() {
+	f.EndCalls()
+	f.held.close()
+	f.work.Wait()
+}
+
+// respond writes the JSON body of a REST route.
+func respond(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}
+
+func refuse(w http.ResponseWriter, status int, format string, args ...any) {
+	respond(w, status, control.Error{Message: fmt.Sprintf(format, args...)})
+}

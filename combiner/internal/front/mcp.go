@@ -1,0 +1,163 @@
+package front
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+// exchange is one HTTP request to the MCP endpoint.
+type exchange struct {
+	w     http.ResponseWriter
+	r     *http.Request
+	token string // the chat token; "" if none
+}
+
+// request is a message from a client, with its _meta split up.
+type request struct {
+	*wire.Message
+	meta wire.Object
+}
+
+func (f *Front) serveMCP(w http.ResponseWriter, r *http.Request) {
+	token, ok := clienttoken.FromRequest(r)
+	x := exchange{w, r, token}
+	switch {
+	case !ok:
+		x.fail(http.StatusNotFound, nil, wire.Errorf(wire.CodeInvalidRequest, "a chat token is %s", clienttoken.Grammar))
+	case len(token) > clienttoken.MaxLength:
+		x.fail(http.StatusBadRequest, nil, wire.Errorf(wire.CodeInvalidRequest, "the chat token is longer than the limit of %d", clienttoken.MaxLength))
+	case r.Method == http.MethodPost:
+		f.post(x)
+	case r.Method != http.MethodGet && r.Method != http.MethodDelete, x.header(wire.HeaderVersion) == wire.ModernVersion:
+		w.Header().Set("Allow", http.MethodPost)
+		x.fail(http.StatusMethodNotAllowed, nil, wire.Errorf(wire.CodeInvalidRequest, "use POST"))
+	default:
+		f.serveSession(x)
+	}
+}
+
+func (f *Front) post(x exchange) {
+	body, err := x.readBody()
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		x.fail(http.StatusRequestEntityTooLarge, nil, wire.Errorf(wire.CodeInvalidRequest, "the request is larger than the limit of %d MiB", MaxRequestBytes>>20))
+		return
+	}
+	var messages []*wire.Message
+	var batch bool
+	if err == nil {
+		messages, batch, err = wire.Parse(body)
+	}
+	if len(messages) > MaxBatch {
+		err = wire.Errorf(wire.CodeInvalidRequest, "the batch is longer than the limit of %d", MaxBatch)
+	}
+	if err != nil {
+		x.fail(http.StatusBadRequest, nil, err)
+		return
+	}
+
+	requests := make([]request, len(messages))
+	for i, m := range messages {
+		requests[i] = request{m, m.Params.Get("_meta").Object()}
+		// We would go by one of two members, and the server perhaps by the other.
+		if repeated := m.Params.Repeated() + requests[i].meta.Repeated(); repeated != "" {
+			x.fail(http.StatusBadRequest, m.ID, wire.Errorf(wire.CodeInvalidParams, "%.100s is repeated in params", repeated))
+			return
+		}
+	}
+	switch first := requests[0]; {
+	case !x.isModern(first):
+		f.postLegacy(x, requests, batch)
+	case batch:
+		x.fail(http.StatusBadRequest, nil, wire.Errorf(wire.CodeInvalidRequest, "protocol version %s has no batches", wire.ModernVersion))
+	default:
+		f.postModern(x, first)
+	}
+}
+
+func (x exchange) readBody() ([]byte, error) {
+	if x.r.ContentLength > MaxRequestBytes {
+		return nil, &http.MaxBytesError{Limit: MaxRequestBytes}
+	}
+	body := bytes.NewBuffer(make([]byte, 0, max(x.r.ContentLength, 0)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(x.w, x.r.Body, MaxRequestBytes))
+	return body.Bytes(), err
+}
+
+// isModern tells a request's era. A faulty modern request counts as modern, so
+// that it gets that era's error.
+func (x exchange) isModern(req request) bool {
+	hasSession := x.header(wire.HeaderSession) != ""
+	if version := req.meta.Get(wire.MetaVersion); version != nil {
+		return !hasSession || !wire.IsLegacy(version.Text())
+	} else if hasSession || req.Method == wire.Initialize {
+		return false
+	}
+	version := x.header(wire.HeaderVersion)
+	return req.Method == wire.Discover || version != "" && !wire.IsLegacy(version)
+}
+
+// header returns a request header whose name is in canonical form.
+func (x exchange) header(name string) string {
+	if values := x.r.Header[name]; values != nil {
+		return values[0]
+	}
+	return ""
+}
+
+// write sends a whole response as JSON.
+func (x exchange) write(status int, body wire.Text) {
+	header := x.w.Header()
+	header["Content-Type"] = []string{"application/json"}
+	header["Content-Length"] = []string{strconv.Itoa(body.Len())}
+	x.w.WriteHeader(status)
+	_ = body.Write(x.w) // the client has gone
+}
+
+// fail sends a JSON-RPC error; id is nil if the request's is not known.
+func (x exchange) fail(status int, id wire.Raw, err error) {
+	if id == nil {
+		id = wire.Raw("null")
+	}
+	x.write(status, wire.Response(id, nil, err).Text())
+}
+
+// capabilities returns what we declare to a client.
+func capabilities(modern, tasks bool) wire.Raw {
+	declared := wire.Raw(`{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
+		`"resources":{"subscribe":true,"listChanged":true},"logging":{},"completions":{}}`).Object()
+	extensions := wire.Object{}.With(wire.ExtensionUI, wire.Raw("{}"))
+	if tasks && modern {
+		extensions = extensions.With(wire.ExtensionTasks, wire.Raw("{}"))
+	} else if tasks {
+		declared = declared.With("tasks", wire.Raw(`{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`))
+	}
+	return declared.With("extensions", extensions.Raw()).Raw()
+}
+
+// greeting returns the part of a handshake's result that both eras share.
+func (f *Front) greeting(x exchange, client *chat.Client) wire.Object {
+	offer := f.Gateway.Offer(x.r.Context(), client)
+	return wire.Object{}.With("capabilities", capabilities(client.Modern, offer.Tasks)).With("instructions", wire.String(offer.Instructions))
+}
+
+// forCaller returns a call's notification as its client is to get it, or nil if
+// it is not to. token is the progress token of the client's request.
+func forCaller(client *chat.Client, token wire.Raw, method string, params wire.Object) *wire.Message {
+	switch {
+	case method == wire.Progress && token != nil:
+		params = params.With("progressToken", token)
+	case method == wire.Progress, method == wire.Log && !client.WantsLog(params.Get("level").Text()):
+		return nil
+	}
+	return &wire.Message{Method: method, Params: params}
+}
+
+func methodNotFound(method string) error {
+	return wire.Errorf(wire.CodeMethodNotFound, "method not found: %.100s", method)
+}

@@ -1,0 +1,112 @@
+package front
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+func supportedVersions() []string {
+	return append([]string{wire.ModernVersion}, wire.LegacyVersions()...)
+}
+
+func (f *Front) postModern(x exchange, req request) {
+	if !req.IsRequest() { // over HTTP this era has no use for either
+		x.w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	client, err := f.checkModern(x, req)
+	if err != nil {
+		x.fail(http.StatusBadRequest, req.ID, err)
+		return
+	}
+
+	var result wire.Object
+	switch list, isList := wire.ListedBy(req.Method); {
+	case gateway.Relays(req.Method, true):
+		f.callModern(x, req, client)
+		return
+	case req.Method == wire.Listen:
+		f.listen(x, req, client)
+		return
+	case isList:
+		result = f.Gateway.List(x.r.Context(), client, list)
+	case req.Method == wire.Discover:
+		result = f.greeting(x, client).With("supportedVersions", wire.Marshal(supportedVersions()))
+	default:
+		x.fail(http.StatusNotFound, req.ID, methodNotFound(req.Method))
+		return
+	}
+	result = wire.Uncached(result).With("_meta", wire.Object{}.With(wire.MetaServerInfo, f.Gateway.Identity()).Raw())
+	x.write(http.StatusOK, wire.Response(req.ID, result, nil).Text())
+}
+
+// checkModern makes the checks that the modern era demands of every request,
+// and returns the client that it describes.
+func (f *Front) checkModern(x exchange, req request) (*chat.Client, error) {
+	client := &chat.Client{
+		Chat: chat.ID{Token: x.token}, Modern: true, Capabilities: req.meta.Get(wire.MetaCapabilities),
+		Info: req.meta.Get(wire.MetaClientInfo), LogLevel: req.meta.Get(wire.MetaLogLevel).Text(),
+	}
+	if x.token == "" {
+		client.Chat.Call = f.lastCall.Add(1)
+	}
+	mismatch := func(header string) error {
+		return wire.Errorf(wire.CodeHeaderMismatch, "the %s header is missing, or differs from the body", header)
+	}
+	version, subject := req.meta.Get(wire.MetaVersion).Text(), wire.Subject(req.Method)
+	name, wellFormed := wire.DecodeHeader(x.header(wire.HeaderName))
+	switch {
+	case version == "":
+		return nil, wire.Errorf(wire.CodeInvalidParams, "_meta lacks %q", wire.MetaVersion)
+	case x.header(wire.HeaderVersion) != version:
+		return nil, mismatch(wire.HeaderVersion)
+	case version != wire.ModernVersion:
+		return nil, wire.Errorf(wire.CodeUnsupportedVersion, "unsupported protocol version").
+			WithData(map[string]any{"supported": supportedVersions(), "requested": version})
+	case client.Capabilities.Kind() != '{':
+		return nil, wire.Errorf(wire.CodeInvalidParams, "_meta lacks %q", wire.MetaCapabilities)
+	case client.LogLevel != "" && wire.Severity(client.LogLevel) < 0:
+		return nil, wire.Errorf(wire.CodeInvalidParams, "unknown log level %.40q", client.LogLevel)
+	case x.header(wire.HeaderMethod) != req.Method:
+		return nil, mismatch(wire.HeaderMethod)
+	case subject != "" && gateway.Relays(req.Method, true) && (!wellFormed || name != req.Params.Get(subject).Text()):
+		return nil, mismatch(wire.HeaderName)
+	case req.Method == wire.CallTool:
+		for _, mirror := range f.Gateway.Mirrors(name) {
+			if !mirror.Matches(x.r.Header, req.Params.Get("arguments").Object()) {
+				return nil, mismatch(mirror.Header)
+			}
+		}
+	case gateway.Relays(req.Method, true) && subject == "taskId" || req.Method == wire.Listen && req.Params.At("notifications", "taskIds") != nil:
+		if client.Capabilities.Object().At("extensions", wire.ExtensionTasks) == nil {
+			return nil, wire.Errorf(wire.CodeMissingCapability, "the client has not declared the tasks extension").
+				WithData(wire.Raw(`{"requiredCapabilities":{"extensions":{"` + wire.ExtensionTasks + `":{}}}}`))
+		}
+	}
+	return client, nil
+}
+
+// paramHeaders returns the only headers of a client that travel upstream.
+func (x exchange) paramHeaders() (params http.Header) {
+	for name, values := range x.r.Header {
+		if strings.HasPrefix(name, wire.HeaderParamPrefix) {
+			if params == nil {
+				params = http.Header{}
+			}
+			params[name] = values
+		}
+	}
+	return params
+}
+
+// modernStatus returns the HTTP status that goes with a call's error.
+func modernStatus(err error) int {
+	if wire.HasCode(err, wire.CodeMissingCapability) || wire.HasCode(err, wire.CodeHeaderMismatch) {
+		return http.StatusBadRequest
+	}
+	return http.StatusOK
+}

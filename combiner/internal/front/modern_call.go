@@ -1,0 +1,210 @@
+package front
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+const (
+	// HoldTime is how long a call stays open while its modern client has a question.
+	HoldTime = 10 * time.Minute
+
+	// statePrefix tells a requestState of ours from a modern server's, which
+	// passes through.
+	statePrefix = "mcp-combiner:"
+	questionKey = "question"
+)
+
+var errNeverAnswered = errors.New("the client did not come back with an answer")
+
+// modernCall is a modern client's call while the gateway runs it.
+//
+// This era cannot send a client a request. A question ends the HTTP exchange
+// with "input_required" instead; the call is held, and the client's retry brings
+// the answer and takes over. So a call has its own goroutine, and may be
+// attended by several exchanges in turn.
+type modernCall struct {
+	first     request
+	client    *chat.Client
+	cancel    context.CancelCauseFunc
+	attendant atomic.Pointer[attendant]
+	questions chan *question
+
+	done   chan struct{} // closed when result or err is set
+	result wire.Object
+	err    error
+}
+
+// attendant is the exchange that is waiting on a call.
+type attendant struct {
+	out      *stream
+	progress wire.Raw
+}
+
+type question struct {
+	request wire.Object
+	answer  chan wire.Object
+}
+
+func (f *Front) callModern(x exchange, req request, client *chat.Client) {
+	if state := req.Params.Get("requestState").Text(); strings.HasPrefix(state, statePrefix) {
+		f.rejoin(x, req, client, state)
+		return
+	}
+	ctx, cancel := context.WithCancelCause(f.calls)
+	c := &modernCall{first: req, client: client, cancel: cancel, questions: make(chan *question), done: make(chan struct{})}
+	out := c.attach(x, req)
+	f.work.Go(func() {
+		defer cancel(nil)
+		c.result, c.err = f.Gateway.Call(ctx, &upstream.Call{Method: req.Method, Params: req.Params, Client: client, Caller: c, Header: x.paramHeaders()})
+		close(c.done)
+	})
+	f.attend(c, out, req.ID)
+}
+
+// rejoin gives a held call its answer, and attends it again.
+func (f *Front) rejoin(x exchange, req request, client *chat.Client, state string) {
+	h := f.held.take(state, func(c *modernCall) bool { return c.isRetriedBy(req, client) })
+	if h == nil {
+		x.fail(http.StatusOK, req.ID, wire.Errorf(wire.CodeInvalidParams, "this requestState has expired, has been used, or belongs to another call"))
+		return
+	}
+	out := h.call.attach(x, req)
+	if answer := req.Params.At("inputResponses", questionKey); answer.Kind() == '{' {
+		h.question.answer <- answer.Object()
+		f.attend(h.call, out, req.ID)
+	} else {
+		f.hold(h.call, h.question, out, req.ID) // ask again
+	}
+}
+
+func (c *modernCall) isRetriedBy(retry request, client *chat.Client) bool {
+	same := func(member string) bool { return retry.Params.Get(member).Equivalent(c.first.Params.Get(member)) }
+	return client.Chat.Token == c.client.Chat.Token && retry.Method == c.first.Method && same(wire.Subject(retry.Method)) && same("arguments")
+}
+
+func (c *modernCall) attach(x exchange, req request) *stream {
+	out := newStream(x)
+	c.attendant.Store(&attendant{out, req.meta.Get("progressToken")})
+	return out
+}
+
+// attend answers the request with the call's result or its next question.
+// Hanging up cancels the call.
+func (f *Front) attend(c *modernCall, out *stream, id wire.Raw) {
+	select {
+	case <-c.done:
+		out.finish(modernStatus(c.err), wire.Response(id, c.result, c.err).Text())
+	case q := <-c.questions:
+		f.hold(c, q, out, id)
+	case <-out.r.Context().Done():
+		c.cancel(errHungUp)
+		out.finish(http.StatusOK, wire.Text{})
+	}
+}
+
+func (f *Front) hold(c *modernCall, q *question, out *stream, id wire.Raw) {
+	state, err := f.held.add(c, q)
+	if err != nil {
+		c.cancel(err)
+	}
+	result := wire.Object{}.With("resultType", wire.String("input_required")).
+		With("inputRequests", wire.Object{}.With(questionKey, q.request.Raw()).Raw()).
+		With("requestState", wire.String(state))
+	out.finish(http.StatusOK, wire.Response(id, result, err).Text())
+}
+
+func (c *modernCall) Notify(method string, params wire.Object) {
+	a := c.attendant.Load()
+	a.out.send(forCaller(c.client, a.progress, method, params))
+}
+
+func (c *modernCall) Ask(ctx context.Context, method string, params wire.Object) (wire.Object, error) {
+	if m := c.first.Method; m != wire.CallTool && m != wire.GetPrompt && m != wire.ReadResource {
+		return nil, chat.ErrNotAsked
+	}
+	q := &question{wire.Object{}.With("method", wire.String(method)).With("params", params.Raw()), make(chan wire.Object, 1)}
+	select {
+	case c.questions <- q:
+	case <-c.done:
+		return nil, chat.ErrNotAsked
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	select {
+	case answer, answered := <-q.answer:
+		if !answered {
+			return nil, errNeverAnswered
+		}
+		return answer, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// held is a call whose client has been asked a question.
+type held struct {
+	call     *modernCall
+	question *question
+	expiry   *time.Timer
+}
+
+// heldCalls is the table of held calls. A state is unguessable, bound to its
+// chat and call, short-lived and usable once.
+type heldCalls struct {
+	mu      sync.Mutex
+	byState map[string]*held
+}
+
+func (t *heldCalls) add(c *modernCall, q *question) (state string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.byState) >= MaxSessions {
+		return "", wire.Errorf(wire.CodeFailed, "the limit of %d calls waiting for an answer has been reached", MaxSessions)
+	}
+	state = statePrefix + rand.Text()
+	t.byState[state] = &held{c, q, time.AfterFunc(HoldTime, func() {
+		if t.take(state, func(*modernCall) bool { return true }) != nil {
+			close(q.answer)
+			c.cancel(errNeverAnswered)
+		}
+	})}
+	return state, nil
+}
+
+// take removes and returns the call held under state, if it matches.
+func (t *heldCalls) take(state string, matches func(*modernCall) bool) *held {
+	t.mu.Lock()
+	h := t.byState[state]
+	t.mu.Unlock()
+	if h == nil || !matches(h.call) { // comparing large arguments takes a while
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byState[state] == nil {
+		return nil
+	}
+	delete(t.byState, state)
+	h.expiry.Stop()
+	return h
+}
+
+func (t *heldCalls) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, h := range t.byState {
+		h.expiry.Stop()
+	}
+	clear(t.byState)
+}

@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// Relays reports whether Call takes requests with this method from a client of
+// the given era.
+func Relays(method string, modern bool) bool {
+	switch method {
+	case wire.CallTool, wire.GetPrompt, wire.ReadResource, wire.Complete, wire.GetTask, wire.CancelTask:
+		return true
+	case wire.TaskResult, wire.ListTasks:
+		return !modern
+	}
+	return method == wire.UpdateTask && modern
+}
+
+// target is where a request goes.
+type target struct {
+	snap   *snapshot
+	server string
+	entry  *catalog.Entry // for a tool or a prompt
+	params wire.Object    // in the server's own terms
+}
+
+// Call runs a client's request, whose params hold published names and URIs; so
+// does the result. It takes over call. Any error is a [*wire.Error].
+//
+// When the combiner itself cannot run a tool, that is a result with isError,
+// which the model gets to read. A server's own errors pass as they are.
+func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, error) {
+	result, err := g.run(ctx, call)
+	if _, final := errors.AsType[*wire.Error](err); err != nil && !final {
+		if call.Method != wire.CallTool {
+			return nil, wire.AsError(err)
+		}
+		result, err = wire.ErrorResult(err.Error()), nil
+	}
+	if err == nil && call.Client.Modern {
+		result = wire.Finished(result)
+	}
+	return result, err
+}
+
+// run is the pipeline: route, check, forward, publish.
+func (g *Gateway) run(ctx context.Context, call *upstream.Call) (wire.Object, error) {
+	if call.Method == wire.ListTasks {
+		return g.listTasks(ctx, call), nil
+	} else if wire.Subject(call.Method) == "taskId" {
+		return g.callTask(ctx, call)
+	}
+	to, err := g.route(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	isTool := call.Method == wire.CallTool
+	if isTool && g.options.ValidateInput {
+		if err := to.entry.CheckArguments(call.Params.Get("arguments")); err != nil {
+			return nil, fmt.Errorf("the arguments do not fit the tool's schema: %w", err)
+		}
+	}
+
+	result, err := g.forward(ctx, to, call)
+	if err != nil {
+		return nil, err
+	}
+
+	if result, isTask := g.tasks.adopt(result, to.server, call); isTask {
+		return result, nil
+	}
+	if isTool && g.options.ValidateOutput && !result.Get("isError").True() && result.Get("resultType").Text() != "input_required" {
+		if err := to.entry.CheckOutput(result.Get("structuredContent"), call.Client.Modern); err != nil {
+			return nil, fmt.Errorf("the tool ran, but its result does not fit its output schema: %w", err)
+		}
+	}
+	return to.snap.URIs.PublishResult(to.server, result), nil
+}
+
+// forward hands a routed call to its backend, under the server's timeout.
+func (g *Gateway) forward(ctx context.Context, to target, call *upstream.Call) (wire.Object, error) {
+	section := to.snap.Section(to.server)
+	var backend Backend = g.builtin
+	if !section.Builtin {
+		backend = to.snap.servers[to.server]
+	}
+	if timeout := section.Def.Timeout; timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf(`timed out after %s, the server's "timeout"`, timeout))
+		defer cancel()
+	}
+	call.Params = to.params
+	if to.entry != nil {
+		call.Mirrors = to.entry.Mirrors
+	}
+	result, err := backend.Call(ctx, call)
+	if answered, ok := errors.AsType[*wire.Error](err); ok {
+		publish := func(own string) string { return to.snap.URIs.Publish(to.server, own) }
+		return nil, &wire.Error{Object: answered.EditText(publish, "data", "uri")}
+	}
+	return result, err
+}

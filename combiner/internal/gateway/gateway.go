@@ -1,0 +1,125 @@
+// Package gateway is the combiner's core. It keeps the configured servers and
+// the catalog of what they offer, and is the one pipeline that every tool call,
+// prompt and resource read passes through. It knows nothing of HTTP, and of a
+// client's era only what [chat.Client] says.
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// BootWait is how long after the daemon's start a list still waits for servers
+// that are starting. Later ones are announced as they come.
+const BootWait = 4 * time.Second
+
+// Options configures a gateway.
+type Options struct {
+	Upstream upstream.Options
+	Version  string
+	Load     func() (*config.Config, error) // reads the config again
+
+	SchemaFixes                   schema.Fixes
+	ValidateInput, ValidateOutput bool
+}
+
+// Backend runs calls: an upstream server, or built-in tools.
+type Backend interface {
+	Call(ctx context.Context, call *upstream.Call) (wire.Object, error)
+}
+
+// Builtin is a set of tools that the daemon serves itself.
+type Builtin interface {
+	Backend
+	Source() catalog.Source
+}
+
+// Gateway is safe for concurrent use.
+type Gateway struct {
+	options Options
+	log     *slog.Logger
+	bootID  string
+	builtin Builtin
+
+	mu          sync.Mutex // guards the next four, and orders changes to the servers
+	config      *config.Config
+	configError error                       // why the file as it stands is not in force
+	servers     map[string]*upstream.Server // also those no longer configured, which may come back
+	closed      bool
+
+	builder  *catalog.Builder // guarded by mu
+	snapshot atomic.Pointer[snapshot]
+	outdated atomic.Bool
+	changed  chan struct{} // wakes the announcer
+
+	listeners listeners
+	tasks     tasks
+
+	booted chan struct{} // closed once lists no longer wait
+	stop   context.CancelFunc
+	work   sync.WaitGroup
+}
+
+// New returns a gateway that is ready to be started.
+func New(options Options) *Gateway {
+	var bootID [16]byte
+	_, _ = rand.Read(bootID[:]) // it never fails
+	return &Gateway{
+		options: options, log: options.Upstream.Log, bootID: hex.EncodeToString(bootID[:]),
+		config: &config.Config{}, servers: map[string]*upstream.Server{},
+		builder: catalog.NewBuilder(options.SchemaFixes),
+		changed: make(chan struct{}, 1), booted: make(chan struct{}),
+	}
+}
+
+// Start starts the servers of cfg, all at once and in the background. Close
+// must follow.
+func (g *Gateway) Start(cfg *config.Config, builtin Builtin) {
+	g.builtin = builtin
+	g.mu.Lock()
+	applied := g.applyLocked(cfg, true)
+	g.mu.Unlock()
+
+	ctx, stop := context.WithCancel(context.Background())
+	g.stop = stop
+	g.work.Go(func() {
+		booting, cancel := context.WithTimeout(ctx, BootWait)
+		defer cancel()
+		for _, server := range applied.started {
+			_ = server.Settle(booting)
+		}
+		announced := g.fresh() // nobody has seen a list yet
+		close(g.booted)
+		g.announce(ctx, announced)
+	})
+}
+
+// Close stops all servers, and returns when their processes are gone.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.closed = true
+	var stopping []<-chan struct{}
+	for _, server := range g.servers {
+		stopping = append(stopping, server.Stop())
+	}
+	g.mu.Unlock()
+	g.stop()
+	for _, stopped := range stopping {
+		<-stopped
+	}
+	g.work.Wait()
+}
+
+// Identity returns the combiner's name and version, as MCP describes an implementation.
+func (g *Gateway) Identity() wire.Raw { return g.options.Upstream.Identity }

@@ -1,0 +1,58 @@
+package gateway
+
+import (
+	"slices"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// Health returns the state of the daemon and its servers. Without detail it
+// holds only names, states and counts.
+func (g *Gateway) Health(detail bool) *control.Health {
+	health := &control.Health{
+		Status: "ok", Version: g.options.Version, BootID: g.bootID,
+		Servers: map[string]control.Server{}, PendingOAuth: []string{},
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// States first: the catalog then has the tools of every server that was ready.
+	states := make([]control.Server, len(g.config.Servers))
+	for i, def := range g.config.Servers {
+		g.servers[def.Name].Status(&states[i])
+	}
+	snap := g.freshLocked()
+	for i, def := range g.config.Servers {
+		status, section := states[i], snap.Section(def.Name)
+		if detail {
+			status.Transport = string(def.Connection.Transport)
+			status.Command, status.URL = orNull(def.Shown.Command), orNull(def.Shown.URL)
+			status.AuthType, status.SharedServer = orNull(def.Shown.AuthType), orNull(def.Shown.SharedServer)
+			status.AutoApprove, status.Warnings = def.Shown.AutoApprove, section.Warnings
+		} else {
+			status = control.Server{State: status.State, Disabled: status.Disabled}
+		}
+		status.AutoApprove = append([]string{}, status.AutoApprove...)
+		status.Tools, status.Prompts = len(section.Entries[wire.Tools]), len(section.Entries[wire.Prompts])
+		status.Resources = len(section.Entries[wire.Resources])
+		if status.State == control.AuthFailed {
+			health.PendingOAuth = append(health.PendingOAuth, def.Name)
+		}
+		health.Servers[def.Name] = status
+	}
+	slices.Sort(health.PendingOAuth)
+	if detail {
+		health.ConfigPath, health.ConfigWarnings = &g.config.Path, g.config.Warnings
+		if g.configError != nil {
+			health.ConfigError = g.configError.Error()
+		}
+	}
+	return health
+}
+
+func orNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

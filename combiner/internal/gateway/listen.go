@@ -1,0 +1,212 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+const (
+	// announceGap gathers changes that come close together into one announcement.
+	announceGap = 20 * time.Millisecond
+	// MaxSubscriptions is how many resources and tasks one listener may follow.
+	MaxSubscriptions = 10_000
+)
+
+// Receiver is a client's standing channel: a legacy session, or a modern listen stream.
+type Receiver interface {
+	Client() *chat.Client
+	// Notify must not block. The receiver drops what its client has not asked for.
+	Notify(method string, params wire.Object)
+}
+
+// Listener connects a Receiver to the notifications that belong to no call.
+type Listener struct {
+	gateway  *Gateway
+	receiver Receiver
+
+	mu     sync.Mutex
+	follow map[followed]bool // nil once closed
+}
+
+type followed struct {
+	server *upstream.Server
+	topic  upstream.Topic
+}
+
+// listeners is the set of open listeners. The zero value is empty.
+type listeners struct {
+	mu  sync.Mutex
+	set map[*Listener]bool
+}
+
+func (ls *listeners) all() []*Listener {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return slices.Collect(maps.Keys(ls.set))
+}
+
+// Listen returns a listener, which the caller must close.
+func (g *Gateway) Listen(receiver Receiver) *Listener {
+	l := &Listener{gateway: g, receiver: receiver, follow: map[followed]bool{}}
+	g.listeners.mu.Lock()
+	defer g.listeners.mu.Unlock()
+	if g.listeners.set == nil {
+		g.listeners.set = map[*Listener]bool{}
+	}
+	g.listeners.set[l] = true
+	return l
+}
+
+// Close ends the listener's subscriptions. It may be called twice.
+func (l *Listener) Close() {
+	l.gateway.listeners.mu.Lock()
+	delete(l.gateway.listeners.set, l)
+	l.gateway.listeners.mu.Unlock()
+	l.mu.Lock()
+	follow := l.follow
+	l.follow = nil
+	l.mu.Unlock()
+	for f := range follow {
+		f.server.Unsubscribe(f.topic)
+	}
+}
+
+// Subscribe follows the resource that params name, as resources/subscribe does.
+func (l *Listener) Subscribe(ctx context.Context, params wire.Object) error {
+	to, err := l.gateway.route(ctx, &upstream.Call{Method: wire.Subscribe, Params: params, Client: l.receiver.Client()})
+	if err != nil {
+		return err
+	}
+	return l.add(ctx, followed{to.snap.servers[to.server], upstream.Topic{URI: to.params.Get("uri").Text()}})
+}
+
+// Unsubscribe undoes Subscribe, if there is anything to undo.
+func (l *Listener) Unsubscribe(params wire.Object) {
+	snap := l.gateway.snapshot.Load()
+	server, own := snap.URIs.Resolve(params.Get("uri").Text())
+	l.remove(followed{snap.servers[server], upstream.Topic{URI: own}})
+}
+
+// FollowTask asks for the status notifications of a modern task.
+func (l *Listener) FollowTask(ctx context.Context, id string) error {
+	t, err := l.gateway.tasks.find(id, l.receiver.Client())
+	if err != nil {
+		return err
+	}
+	server := l.gateway.snapshot.Load().servers[t.server]
+	if server == nil {
+		return ServerNotFound(t.server)
+	}
+	return l.add(ctx, followed{server, upstream.Topic{Task: t.own}})
+}
+
+// add follows f from before the server is asked, since it may send at once.
+func (l *Listener) add(ctx context.Context, f followed) error {
+	l.mu.Lock()
+	full, nothingToDo := len(l.follow) >= MaxSubscriptions, l.follow == nil || l.follow[f]
+	if !full && !nothingToDo {
+		l.follow[f] = true
+		f.server.Subscribe(f.topic)
+	}
+	l.mu.Unlock()
+	if nothingToDo {
+		return nil
+	} else if full {
+		return wire.Errorf(wire.CodeFailed, "this would exceed the limit of %d subscriptions", MaxSubscriptions)
+	}
+	err := f.server.Subscribed(ctx, f.topic)
+	if err != nil {
+		l.remove(f)
+	}
+	return err
+}
+
+func (l *Listener) remove(f followed) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.follow[f] {
+		delete(l.follow, f)
+		f.server.Unsubscribe(f.topic)
+	}
+}
+
+// follows reports whether l wants updates of topic. An update may be for a part
+// of the resource that was subscribed to.
+func (l *Listener) follows(server *upstream.Server, topic upstream.Topic) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for !l.follow[followed{server, topic}] {
+		end := strings.LastIndexAny(topic.URI, "/?#")
+		if end < 0 || len(l.follow) == 0 {
+			return false
+		} else if end < len(topic.URI)-1 {
+			end++ // try it with the separator, then without
+		}
+		topic.URI = topic.URI[:end]
+	}
+	return true
+}
+
+// announce tells listeners of each real change of a list, once the new list is
+// the one being served, until ctx ends.
+func (g *Gateway) announce(ctx context.Context, announced *snapshot) {
+	for {
+		select {
+		case <-g.changed:
+		case <-ctx.Done():
+			return
+		}
+		time.Sleep(announceGap)
+		snap := g.fresh()
+		sent := ""
+		for list := range wire.ListCount {
+			if list.Changed() != sent && len(snap.Changes(announced.Catalog, list)) > 0 {
+				sent = list.Changed() // resources and templates share one
+				for _, l := range g.listeners.all() {
+					l.receiver.Notify(sent, nil)
+				}
+			}
+		}
+		announced = snap
+	}
+}
+
+// Notified passes a server's notification to the listeners that it concerns.
+func (o observer) Notified(server *upstream.Server, notice upstream.Notice) {
+	snap, params := o.snapshot.Load(), notice.Params
+	if snap == nil { // nobody can be listening yet
+		return
+	}
+	if meta := params.Get("_meta").Object(); meta.Get(wire.MetaSubscriptionID) != nil { // that of our own listen
+		params = params.With("_meta", meta.Without(wire.MetaSubscriptionID).Raw())
+	}
+	concerns := func(*Listener) bool { return true }
+	switch notice.Method {
+	case wire.ResourceUpdated:
+		topic := upstream.Topic{URI: params.Get("uri").Text()}
+		concerns = func(l *Listener) bool { return l.follows(server, topic) }
+		params = params.EditText(func(own string) string { return snap.URIs.Publish(server.Name(), own) }, "uri")
+	case wire.LegacyTaskStatus, wire.ModernTaskStatus:
+		t := o.tasks.findOwn(server.Name(), params.Get("taskId").Text())
+		if t == nil {
+			return
+		}
+		concerns = func(l *Listener) bool {
+			return t.belongsTo(l.receiver.Client()) && (!t.modern || l.follows(server, upstream.Topic{Task: t.own}))
+		}
+		params = t.publishState(snap, params)
+	}
+	for _, l := range o.listeners.all() {
+		if (notice.Chat == chat.ID{} || notice.Chat == l.receiver.Client().Chat) && concerns(l) {
+			l.receiver.Notify(notice.Method, params)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// snapshot is the config, the servers and their catalog at one moment. A call
+// reads one without a lock, and uses it throughout.
+type snapshot struct {
+	*catalog.Catalog
+	config  *config.Config
+	servers map[string]*upstream.Server
+}
+
+// observer is the gateway as its servers see it.
+type observer struct{ *Gateway }
+
+func (o observer) ListingChanged() {
+	o.outdated.Store(true)
+	select {
+	case o.changed <- struct{}{}:
+	default:
+	}
+}
+
+// fresh returns a snapshot with every change so far. Rebuilding on demand lets
+// many changes, as at boot, share one build.
+func (g *Gateway) fresh() *snapshot {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.freshLocked()
+}
+
+func (g *Gateway) freshLocked() *snapshot {
+	if !g.outdated.Swap(false) {
+		return g.snapshot.Load()
+	}
+	next := &snapshot{config: g.config, servers: map[string]*upstream.Server{}}
+	sources := []catalog.Source{g.builtin.Source()}
+	for _, def := range g.config.Servers {
+		next.servers[def.Name] = g.servers[def.Name]
+		sources = append(sources, catalog.Source{Def: def, Listing: g.servers[def.Name].Listing()})
+	}
+	next.Catalog = g.builder.Build(sources, g.config.MaxToolName)
+	g.snapshot.Store(next)
+	return next
+}
+
+// settled is fresh, once the boot's wait for starting servers is over.
+func (g *Gateway) settled(ctx context.Context) *snapshot {
+	select {
+	case <-g.booted:
+	case <-ctx.Done():
+	}
+	return g.fresh()
+}
+
+// List returns the result of a list request: everything, on one page.
+func (g *Gateway) List(ctx context.Context, client *chat.Client, list wire.List) wire.Object {
+	return wire.Object{}.With(list.Member(), g.settled(ctx).List(list, client.Modern))
+}
+
+// Offer is what a handshake tells a client.
+type Offer struct {
+	Instructions string
+	Tasks        bool // some server of the client's era runs tasks
+}
+
+// Offer returns what the servers offer a client.
+func (g *Gateway) Offer(ctx context.Context, client *chat.Client) Offer {
+	snap := g.settled(ctx)
+	offer := Offer{Instructions: snap.Instructions()}
+	for _, section := range snap.Sections {
+		if listing := section.Listing; listing.Modern && client.Modern {
+			offer.Tasks = offer.Tasks || listing.Capabilities.At("extensions", wire.ExtensionTasks) != nil
+		} else if !listing.Modern && !client.Modern {
+			offer.Tasks = offer.Tasks || listing.Capabilities.Get("tasks") != nil
+		}
+	}
+	return offer
+}
+
+// Mirrors returns the arguments of a tool that a modern client must repeat in headers.
+func (g *Gateway) Mirrors(tool string) []wire.Mirror {
+	if entry := g.snapshot.Load().Route(wire.Tools, tool); entry != nil {
+		return entry.Mirrors
+	}
+	return nil
+}

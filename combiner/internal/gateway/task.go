@@ -1,0 +1,175 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// MaxTasks is how many tasks are remembered; a new one displaces the one that
+// has gone longest without being asked about.
+const MaxTasks = 10_000
+
+// task is a server's task under an id of ours. Servers' ids may collide, and
+// may be guessable, where a tokenless client's id is all that guards its task.
+type task struct {
+	id, own string
+	server  string
+	chat    chat.ID
+	modern  bool
+	used    time.Time // guarded by the table's lock
+}
+
+type taskKey struct{ server, own string }
+
+// tasks is the table of tasks. The zero value is empty.
+type tasks struct {
+	mu    sync.Mutex
+	byID  map[string]*task
+	byOwn map[taskKey]*task
+}
+
+// adopt records the task that result creates, if it does, and returns the result
+// with our id.
+func (ts *tasks) adopt(result wire.Object, server string, call *upstream.Call) (_ wire.Object, isTask bool) {
+	var own string
+	if call.Client.Modern && string(result.Get("resultType")) == `"task"` {
+		own = result.Get("taskId").Text()
+	} else if !call.Client.Modern && call.Params.Get("task") != nil {
+		own = result.At("task", "taskId").Text()
+	}
+	if own == "" {
+		return result, false
+	}
+	t := &task{id: rand.Text(), own: own, server: server, chat: call.Client.Chat, modern: call.Client.Modern, used: time.Now()}
+
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.byID == nil {
+		ts.byID, ts.byOwn = map[string]*task{}, map[taskKey]*task{}
+	}
+	// A restarted server may use an id again, and the old task's chat must not get the new one.
+	displaced := ts.byOwn[taskKey{server, own}]
+	if displaced == nil && len(ts.byID) >= MaxTasks {
+		displaced = slices.MinFunc(slices.Collect(maps.Values(ts.byID)), func(a, b *task) int { return a.used.Compare(b.used) })
+	}
+	if displaced != nil {
+		delete(ts.byID, displaced.id)
+		delete(ts.byOwn, taskKey{displaced.server, displaced.own})
+	}
+	ts.byID[t.id], ts.byOwn[taskKey{server, own}] = t, t
+	return t.publish(result), true
+}
+
+// belongsTo reports whether client may see t. A chat of one call is over when
+// its task begins, so its task is open to whoever knows the id.
+func (t *task) belongsTo(client *chat.Client) bool {
+	return t.modern == client.Modern && (t.chat == client.Chat || t.chat.Call != 0)
+}
+
+func (ts *tasks) find(id string, client *chat.Client) (*task, error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	t := ts.byID[id]
+	if t == nil || !t.belongsTo(client) {
+		return nil, wire.Errorf(wire.CodeInvalidParams, "task %s not found", strconv.Quote(id))
+	}
+	t.used = time.Now()
+	return t, nil
+}
+
+func (ts *tasks) findOwn(server, own string) *task {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return ts.byOwn[taskKey{server, own}]
+}
+
+func (ts *tasks) of(client *chat.Client) []*task {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	found := slices.DeleteFunc(slices.Collect(maps.Values(ts.byID)), func(t *task) bool { return !t.belongsTo(client) })
+	slices.SortFunc(found, func(a, b *task) int { return cmp.Compare(a.id, b.id) })
+	return found
+}
+
+// publish and unpublish swap the two ids wherever a message has them.
+func (t *task) publish(o wire.Object) wire.Object   { return swapTaskID(o, t.own, t.id) }
+func (t *task) unpublish(o wire.Object) wire.Object { return swapTaskID(o, t.id, t.own) }
+
+func swapTaskID(o wire.Object, from, to string) wire.Object {
+	swap := func(id string) string {
+		if id == from {
+			return to
+		}
+		return id
+	}
+	return o.EditText(swap, "taskId").EditText(swap, "task", "taskId").EditText(swap, "_meta", wire.MetaRelatedTask, "taskId")
+}
+
+// publishState is publish for a message that may hold the task's result, at the
+// top in the legacy era and under "result" in the modern one.
+func (t *task) publishState(snap *snapshot, state wire.Object) wire.Object {
+	if inner := state.Get("result").Object(); inner != nil {
+		state = state.With("result", snap.URIs.PublishResult(t.server, inner).Raw())
+	}
+	return t.publish(snap.URIs.PublishResult(t.server, state))
+}
+
+// callTask relays a request about one task.
+func (g *Gateway) callTask(ctx context.Context, call *upstream.Call) (wire.Object, error) {
+	t, err := g.tasks.find(call.Params.Get("taskId").Text(), call.Client)
+	if err != nil {
+		return nil, err
+	}
+	to := target{snap: g.snapshot.Load(), server: t.server, params: t.unpublish(call.Params)}
+	server := to.snap.servers[t.server]
+	if server == nil {
+		return nil, ServerNotFound(t.server)
+	} else if err := server.Wake(ctx); err != nil {
+		return nil, err
+	}
+	call.Caller = taskCaller{call.Caller, t}
+	result, err := g.forward(ctx, to, call)
+	if err != nil {
+		return nil, err
+	}
+	return t.publishState(to.snap, result), nil
+}
+
+// listTasks asks after each of the chat's tasks. A server's own list would
+// hold every chat's.
+func (g *Gateway) listTasks(ctx context.Context, call *upstream.Call) wire.Object {
+	var states []wire.Raw
+	for _, t := range g.tasks.of(call.Client) {
+		get := *call
+		get.Method, get.Params = wire.GetTask, wire.Object{}.With("taskId", wire.String(t.id))
+		if state, err := g.callTask(ctx, &get); err == nil {
+			states = append(states, state.Without("_meta").Raw())
+		}
+	}
+	return wire.Object{}.With("tasks", wire.Array(states...))
+}
+
+// taskCaller translates the task's id in what passes while its result is awaited.
+type taskCaller struct {
+	chat.Caller
+	task *task
+}
+
+func (c taskCaller) Notify(method string, params wire.Object) {
+	c.Caller.Notify(method, c.task.publish(params))
+}
+
+func (c taskCaller) Ask(ctx context.Context, method string, params wire.Object) (wire.Object, error) {
+	answer, err := c.Caller.Ask(ctx, method, c.task.publish(params))
+	return c.task.unpublish(answer), err
+}

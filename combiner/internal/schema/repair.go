@@ -1,0 +1,173 @@
+// Package schema repairs tool definitions, so that one server's bad schema
+// never costs a client its other tools: strict clients reject a whole list for
+// one fault in it. A sound definition is left as it is, byte for byte, and $ref
+// is never inlined.
+package schema
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// Fixes are the optional repairs of input schemas.
+type Fixes struct {
+	HoistAnyOfType      bool
+	DropInvalidRequired bool
+}
+
+// ParseFixes reads the names that --schema-fix takes.
+func ParseFixes(names []string) (fixes Fixes, err error) {
+	for _, name := range names {
+		switch name {
+		case "anyof_type_hoist":
+			fixes.HoistAnyOfType = true
+		case "drop_invalid_required":
+			fixes.DropInvalidRequired = true
+		case "empty_object": // every schema gets this
+		default:
+			return fixes, fmt.Errorf("unknown schema fix %q; there are anyof_type_hoist, drop_invalid_required and empty_object", name)
+		}
+	}
+	return fixes, nil
+}
+
+// Tool is a repaired definition.
+type Tool struct {
+	Item    wire.Object
+	Mirrors []wire.Mirror
+	// ModernOutput is set if the output schema allows more than objects, which
+	// only the modern era permits.
+	ModernOutput bool
+}
+
+// Repair mends a tool's definition from a server of the given era. The tool is
+// usable even with an error, which says why its x-mcp-header annotations have
+// been removed.
+func Repair(item wire.Object, fixes Fixes, modern bool) (tool Tool, err error) {
+	item = dropMistyped(item, map[string]string{
+		"title": `"`, "description": `"`, "icons": "[", "annotations": "{", "execution": "{", "outputSchema": "{", "_meta": "{",
+	})
+	if annotations := item.Get("annotations").Object(); len(annotations) > 0 {
+		item = item.With("annotations", dropMistyped(annotations, map[string]string{
+			"title": `"`, "readOnlyHint": "tf", "destructiveHint": "tf", "idempotentHint": "tf", "openWorldHint": "tf",
+		}).Raw())
+	}
+
+	given := item.Get("inputSchema")
+	input := given.Object()
+	if fixes.DropInvalidRequired && input.Get("required").Kind() != '[' {
+		input = input.Without("required")
+	}
+	if fixes.HoistAnyOfType && given.Mentions("anyOf") {
+		input = rewrite(input, hoistAnyOfType)
+	}
+	if given.Mentions(mirrorKeyword) {
+		if tool.Mirrors, err = mirrors(input); err != nil {
+			input = rewrite(input, func(o wire.Object) wire.Object { return o.Without(mirrorKeyword) })
+		}
+	}
+	if repaired := objectRoot(input).WithDefault("properties", wire.Raw("{}")).Raw(); string(repaired) != string(given) {
+		item = item.With("inputSchema", repaired)
+	}
+
+	if output := item.Get("outputSchema").Object(); output != nil {
+		kind := output.Get("type")
+		switch {
+		case hasDanglingRef(output): // clients compile output schemas as they list
+			item = item.Without("outputSchema")
+		case kind.Text() == "object" || kind == nil && !modern:
+			item = item.With("outputSchema", objectRoot(output).Raw())
+		default:
+			tool.ModernOutput = true
+		}
+	}
+	tool.Item = item
+	return tool, err
+}
+
+// dropMistyped removes the optional members whose kind is not among those
+// allowed for their name. Most are a null that stands for "absent".
+func dropMistyped(o wire.Object, allowed map[string]string) wire.Object {
+	return o.Map(func(name string, value wire.Raw) wire.Raw {
+		if kinds, known := allowed[name]; known && strings.IndexByte(kinds, value.Kind()) < 0 {
+			return nil
+		}
+		return value
+	})
+}
+
+// objectRoot gives a schema the top level that clients insist on.
+func objectRoot(schema wire.Object) wire.Object {
+	if schema.Get("type").Text() != "object" {
+		schema = schema.With("type", wire.String("object"))
+	}
+	if properties := schema.Get("properties"); properties != nil {
+		schema = schema.With("properties", properties.Object().Map(func(_ string, property wire.Raw) wire.Raw {
+			switch property.Kind() {
+			case '{':
+				return property
+			case 'f':
+				return wire.Raw(`{"not":{}}`)
+			}
+			return wire.Raw("{}")
+		}).Raw())
+	}
+	notText := func(v wire.Raw) bool { return v.Kind() != '"' }
+	switch required := schema.Get("required"); required.Kind() {
+	case '"':
+		return schema.With("required", wire.Array(required))
+	case '[':
+		if names := required.Elements(); slices.ContainsFunc(names, notText) {
+			return schema.With("required", wire.Array(slices.DeleteFunc(names, notText)...))
+		}
+		return schema
+	}
+	return schema.Without("required")
+}
+
+// hoistAnyOfType moves a type that stands beside anyOf, and the keywords that
+// go with it, into the branches that have no type. Moonshot's API wants that.
+func hoistAnyOfType(schema wire.Object) wire.Object {
+	branches := schema.Get("anyOf").Elements()
+	if schema.Get("type") == nil || len(branches) == 0 {
+		return schema
+	}
+	moved := strings.Fields(`type items prefixItems minItems maxItems uniqueItems contains minLength maxLength pattern format
+		minimum maximum exclusiveMinimum exclusiveMaximum multipleOf properties required additionalProperties patternProperties`)
+	for i, raw := range branches {
+		if branch := raw.Object(); branch != nil && branch.Get("type") == nil {
+			for _, keyword := range moved {
+				branch = branch.WithDefault(keyword, schema.Get(keyword))
+			}
+			branches[i] = branch.Raw()
+		}
+	}
+	return schema.Without(moved...).With("anyOf", wire.Array(branches...))
+}
+
+// hasDanglingRef reports whether a $ref leads to no place within the schema.
+func hasDanglingRef(root wire.Object) (dangling bool) {
+	text := root.Raw()
+	if !text.Mentions("$ref") || text.Mentions("$id") { // $id changes what a reference is relative to
+		return false
+	}
+	places, refs := map[string]bool{}, []string{}
+	escape := strings.NewReplacer("~", "~0", "/", "~1")
+	walk(root, nil, func(schema wire.Object, path []string) wire.Object {
+		pointer := "#"
+		for _, step := range path {
+			pointer += "/" + escape.Replace(step)
+		}
+		places[pointer], places["#"+schema.Get("$anchor").Text()] = true, true
+		if ref := schema.Get("$ref"); ref != nil {
+			decoded, _ := url.PathUnescape(ref.Text())
+			refs = append(refs, decoded)
+		}
+		return schema
+	})
+	return slices.ContainsFunc(refs, func(ref string) bool { return !places[ref] })
+}
