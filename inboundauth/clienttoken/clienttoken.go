@@ -28,8 +28,10 @@ const (
 	// one more segment, for clients that cannot send custom headers.
 	Endpoint = "/mcp"
 
-	// MinLength and MaxLength bound a chat token, in bytes.
-	MinLength, MaxLength = 8, 200
+	// MinLength is the length of the shortest chat token.
+	MinLength = 8
+	// MaxLength is that of the longest.
+	MaxLength = 200
 	// Grammar says in words what [Valid] accepts, for error messages.
 	Grammar = "8 to 200 letters, digits, '.', '_' or '-', starting with a letter or digit"
 )

@@ -103,7 +103,7 @@ func (u *URIs) Publish(server, own string) string {
 		published = strings.Replace(own, "://", "://"+section.label+"/", 1)
 	}
 	owner, back := u.owner(published)
-	if owner == "" && (server == u.bare || u.links.claim(own, server)) || owner == server && back == own {
+	if owner == "" && (u.links.claim(own, server) || server == u.bare) || owner == server && back == own {
 		return published
 	}
 	return wrapped + section.label + "/" + own

@@ -19,10 +19,10 @@ func readServer(name string, n node) *Server {
 	s := &Server{Name: name}
 	n.entry = &s.Connection
 	defer func() { n.entry = nil }()
-	switch {
-	case name == "":
+	switch name {
+	case "":
 		n.fail("a server needs a name")
-	case name == "combiner" || name == "neovim":
+	case "combiner", "neovim":
 		n.fail("this name is reserved for built-in tools; rename the server")
 	}
 	if n.kind() != '{' {

@@ -32,11 +32,12 @@ func (f *Front) callLegacy(s *session, out *stream, req request) (result wire.Ob
 	call, key := &legacyCall{s, out, req.meta.Get("progressToken"), cancel}, string(req.ID)
 
 	s.mu.Lock()
-	if s.ended {
+	switch {
+	case s.ended:
 		err = errSessionEnded
-	} else if s.calls[key] != nil {
+	case s.calls[key] != nil:
 		err = wire.Errorf(wire.CodeInvalidRequest, "a request with this id is still running")
-	} else {
+	default:
 		s.calls[key] = call
 	}
 	s.mu.Unlock()

@@ -91,10 +91,10 @@ func notFound(s subject, call *upstream.Call, absence error) error {
 	if absence != nil {
 		reason = "; " + absence.Error()
 	}
-	switch {
-	case s.list == wire.Tools:
+	switch s.list {
+	case wire.Tools:
 		return fmt.Errorf("unknown tool '%.200s'%s", s.name, reason)
-	case s.list == wire.Prompts:
+	case wire.Prompts:
 		return wire.Errorf(wire.CodeInvalidParams, "unknown prompt '%.200s'%s", s.name, reason)
 	}
 	code := wire.CodeResourceNotFound

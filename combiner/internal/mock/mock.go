@@ -86,8 +86,8 @@ func Run(ctx context.Context, o Options) error {
 	case <-running.Done():
 		err = context.Cause(running)
 	}
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() != nil { // it was told to stop
+		err = nil
 	}
 	return err
 }

@@ -6,7 +6,6 @@ package schema
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -48,13 +47,16 @@ type Tool struct {
 // usable even with an error, which says why its x-mcp-header annotations have
 // been removed.
 func Repair(item wire.Object, fixes Fixes, modern bool) (tool Tool, err error) {
-	item = dropMistyped(item, map[string]string{
-		"title": `"`, "description": `"`, "icons": "[", "annotations": "{", "execution": "{", "outputSchema": "{", "_meta": "{",
-	})
+	item = dropMistyped(item, toolKinds)
 	if annotations := item.Get("annotations").Object(); len(annotations) > 0 {
-		item = item.With("annotations", dropMistyped(annotations, map[string]string{
-			"title": `"`, "readOnlyHint": "tf", "destructiveHint": "tf", "idempotentHint": "tf", "openWorldHint": "tf",
-		}).Raw())
+		item = item.With("annotations", dropMistyped(annotations, toolKinds).Raw())
+	}
+
+	if slices.ContainsFunc(item.Get("icons").Objects(), func(icon wire.Object) bool { return icon.Get("src").Kind() != '"' }) {
+		item = item.Without("icons")
+	}
+	if support := item.At("execution", "taskSupport"); support != nil && !slices.Contains([]string{"forbidden", "optional", "required"}, support.Text()) {
+		item = item.With("execution", item.Get("execution").Object().Without("taskSupport").Raw())
 	}
 
 	given := item.Get("inputSchema")
@@ -75,25 +77,39 @@ func Repair(item wire.Object, fixes Fixes, modern bool) (tool Tool, err error) {
 	}
 
 	if output := item.Get("outputSchema").Object(); output != nil {
-		kind := output.Get("type")
-		switch {
-		case hasDanglingRef(output): // clients compile output schemas as they list
-			item = item.Without("outputSchema")
-		case kind.Text() == "object" || kind == nil && !modern:
-			item = item.With("outputSchema", objectRoot(output).Raw())
-		default:
+		output = compilable(output)
+		if kind := output.Get("type"); kind.Text() == "object" || kind == nil && !modern {
+			output = objectRoot(output)
+		} else {
 			tool.ModernOutput = true
 		}
+		item = item.With("outputSchema", output.Raw())
 	}
 	tool.Item = item
 	return tool, err
 }
 
-// dropMistyped removes the optional members whose kind is not among those
-// allowed for their name. Most are a null that stands for "absent".
-func dropMistyped(o wire.Object, allowed map[string]string) wire.Object {
+// toolKinds returns the kinds that an optional member of a tool, or of its
+// annotations, may have; "" if any.
+func toolKinds(member string) string {
+	switch member {
+	case "title", "description":
+		return `"`
+	case "icons":
+		return "["
+	case "annotations", "execution", "outputSchema", "_meta":
+		return "{"
+	case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
+		return "tf"
+	}
+	return ""
+}
+
+// dropMistyped removes the members whose kind is not allowed for their name.
+// Most are a null that stands for "absent".
+func dropMistyped(o wire.Object, allowed func(name string) string) wire.Object {
 	return o.Map(func(name string, value wire.Raw) wire.Raw {
-		if kinds, known := allowed[name]; known && strings.IndexByte(kinds, value.Kind()) < 0 {
+		if kinds := allowed(name); kinds != "" && strings.IndexByte(kinds, value.Kind()) < 0 {
 			return nil
 		}
 		return value
@@ -147,27 +163,4 @@ func hoistAnyOfType(schema wire.Object) wire.Object {
 		}
 	}
 	return schema.Without(moved...).With("anyOf", wire.Array(branches...))
-}
-
-// hasDanglingRef reports whether a $ref leads to no place within the schema.
-func hasDanglingRef(root wire.Object) (dangling bool) {
-	text := root.Raw()
-	if !text.Mentions("$ref") || text.Mentions("$id") { // $id changes what a reference is relative to
-		return false
-	}
-	places, refs := map[string]bool{}, []string{}
-	escape := strings.NewReplacer("~", "~0", "/", "~1")
-	walk(root, nil, func(schema wire.Object, path []string) wire.Object {
-		pointer := "#"
-		for _, step := range path {
-			pointer += "/" + escape.Replace(step)
-		}
-		places[pointer], places["#"+schema.Get("$anchor").Text()] = true, true
-		if ref := schema.Get("$ref"); ref != nil {
-			decoded, _ := url.PathUnescape(ref.Text())
-			refs = append(refs, decoded)
-		}
-		return schema
-	})
-	return slices.ContainsFunc(refs, func(ref string) bool { return !places[ref] })
 }

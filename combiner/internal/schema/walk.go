@@ -2,7 +2,6 @@ package schema
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -11,7 +10,7 @@ import (
 const maxWalkDepth = 128
 
 // walk replaces each subschema, and then schema itself, with edit's result. The
-// path holds the steps from the root. Data, as under default or enum, is not visited.
+// path holds the member names from the root. Data, as under default or enum, is not visited.
 func walk(schema wire.Object, path []string, edit func(schema wire.Object, path []string) wire.Object) wire.Object {
 	if len(path) > maxWalkDepth {
 		return schema
@@ -23,27 +22,39 @@ func walk(schema wire.Object, path []string, edit func(schema wire.Object, path 
 		return walk(value.Object(), slices.Concat(path, steps), edit).Raw()
 	}
 	return edit(schema.Map(func(keyword string, value wire.Raw) wire.Raw {
-		switch keyword {
-		case "default", "const", "enum", "examples":
-			return value
-		case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions":
-			if value.Kind() != '{' {
-				return value
-			}
+		switch kind := value.Kind(); {
+		case holdsSchemasByName(keyword) && kind == '{':
 			return value.Object().Map(func(name string, member wire.Raw) wire.Raw { return visit(member, keyword, name) }).Raw()
-		}
-		elements := value.Elements()
-		if !slices.ContainsFunc(elements, func(v wire.Raw) bool { return v.Kind() == '{' }) {
+		case !holdsSchemas(keyword):
+			return value
+		case kind != '[':
 			return visit(value, keyword)
 		}
-		for i, element := range elements {
-			elements[i] = visit(element, keyword, strconv.Itoa(i))
-		}
-		return wire.Array(elements...)
+		return value.EditObjects(func(element wire.Object) wire.Object {
+			return walk(element, append(slices.Clip(path), keyword), edit)
+		})
 	}), path)
 }
 
 // rewrite is walk for an edit that does not care where it is.
 func rewrite(schema wire.Object, edit func(wire.Object) wire.Object) wire.Object {
 	return walk(schema, nil, func(o wire.Object, _ []string) wire.Object { return edit(o) })
+}
+
+func holdsSchemasByName(keyword string) bool {
+	switch keyword {
+	case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions":
+		return true
+	}
+	return false
+}
+
+// holdsSchemas reports whether keyword's value is a schema or an array of them.
+func holdsSchemas(keyword string) bool {
+	switch keyword {
+	case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "unevaluatedItems",
+		"contains", "additionalProperties", "unevaluatedProperties", "propertyNames":
+		return true
+	}
+	return false
 }

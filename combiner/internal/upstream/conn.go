@@ -57,10 +57,10 @@ type conn struct {
 	reopening   chan struct{}
 	subscriber  subscriber
 
-	mu      monitor
-	lastID  int64
-	pending map[int64]*pending
-	audience
+	mu       monitor
+	lastID   int64
+	pending  map[int64]*pending
+	audience audience
 }
 
 // link is what the conns of one server definition share.

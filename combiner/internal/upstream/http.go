@@ -75,7 +75,7 @@ func (t *httpTransport) send(caller context.Context, out *outgoing) error {
 	// The exchange ends with the conn, and with the caller until it is answered.
 	ctx, cancel := context.WithCancel(t.conn.ctx)
 	defer context.AfterFunc(caller, cancel)()
-	resp, err := t.do(ctx, http.MethodPost, t.url, out.header(), out.Text().Bytes())
+	resp, err := t.do(ctx, http.MethodPost, t.url, out.header(), out.Text().Bytes()) //nolint:bodyclose // hangUp does
 	if err != nil {
 		cancel()
 		return classify(err, out)

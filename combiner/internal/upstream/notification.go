@@ -45,10 +45,10 @@ func (c *conn) expectCompletion(elicitation wire.Object, id chat.ID) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.elicitations == nil || len(c.elicitations) >= maxOpenQuestions { // the notice is optional
-		c.elicitations = map[string]chat.ID{}
+	if c.audience.elicitations == nil || len(c.audience.elicitations) >= maxOpenQuestions { // the notice is optional
+		c.audience.elicitations = map[string]chat.ID{}
 	}
-	c.elicitations[key] = id
+	c.audience.elicitations[key] = id
 }
 
 // notification routes a notification from the server.
@@ -74,8 +74,8 @@ func (c *conn) routeLocked(m *wire.Message, origin *pending) func() {
 	case wire.Log:
 		// A log line can hold a chat's data, so one of uncertain cause goes to nobody.
 		suspects := c.suspectsLocked(origin)
-		if len(suspects) == 0 && !c.several {
-			return toChat(c.first)
+		if len(suspects) == 0 && !c.audience.several {
+			return toChat(c.audience.first)
 		} else if calls := running(suspects); len(calls) > 0 && oneChat(suspects) {
 			level := m.Params.Get("level").Text()
 			if i := slices.IndexFunc(calls, func(p *pending) bool { return p.call.Client.WantsLog(level) }); i >= 0 {
@@ -86,13 +86,13 @@ func (c *conn) routeLocked(m *wire.Message, origin *pending) func() {
 		return toChat(chat.ID{})
 	case wire.ElicitationDone:
 		key := m.Params.Get("elicitationId").Text()
-		if id, known := c.elicitations[key]; known {
-			delete(c.elicitations, key)
+		if id, known := c.audience.elicitations[key]; known {
+			delete(c.audience.elicitations, key)
 			return toChat(id)
 		}
 	case wire.Cancelled:
 		id := m.Params.Get("requestId")
-		if withdraw := c.questions[string(id)]; withdraw != nil {
+		if withdraw := c.audience.questions[string(id)]; withdraw != nil {
 			withdraw(errWithdrawn)
 		} else if p := c.lookUpLocked(id); p != nil && p.acknowledged != nil { // how stdio ends a listen
 			c.finishLocked(p, nil, errWithdrawn)
