@@ -1,0 +1,58 @@
+// Package e2e tests the mcp-combiner binary from outside, through real
+// processes and sockets. Run it with scripts/test, which installs the Node
+// programs that some tests need.
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+)
+
+// binDir holds the programs that TestMain builds.
+var binDir string
+
+func program(name string) string { return filepath.Join(binDir, name) }
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "relay" {
+		relay(os.Args[2])
+		return
+	}
+	var err error
+	if binDir, err = os.MkdirTemp("", "e2e"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(binDir)
+	args := []string{"build", "-o", binDir + "/"}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	args = append(args, "../cmd/mcp-combiner", "../examples/gated-server", "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v\n%s", err, out))
+	}
+	m.Run()
+}
+
+// relay is a stdio server whose mind is a fake in the test process.
+func relay(address string) {
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	go func() {
+		_, _ = io.Copy(conn, os.Stdin)
+		os.Exit(0)
+	}()
+	_, _ = io.Copy(os.Stdout, conn)
+	fmt.Fprintln(os.Stderr, "relay: the fake hung up")
+	os.Exit(3)
+}
