@@ -1,7 +1,6 @@
 package front
 
 import (
-	"bytes"
 	"errors"
 	"net/http"
 	"strconv"
@@ -43,9 +42,9 @@ func (f *Front) serveMCP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *Front) post(x exchange) {
-	body, err := x.readBody()
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		x.fail(http.StatusRequestEntityTooLarge, nil, wire.Errorf(wire.CodeInvalidRequest, "the request is larger than the limit of %d MiB", MaxRequestBytes>>20))
+	body, err := wire.ReadBody(x.r.Body, x.r.ContentLength, MaxRequestBytes)
+	if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge {
+		x.fail(http.StatusRequestEntityTooLarge, nil, wire.Errorf(wire.CodeInvalidRequest, "%v", err))
 		return
 	}
 	var messages []*wire.Message
@@ -78,15 +77,6 @@ func (f *Front) post(x exchange) {
 	default:
 		f.postModern(x, first)
 	}
-}
-
-func (x exchange) readBody() ([]byte, error) {
-	if x.r.ContentLength > MaxRequestBytes {
-		return nil, &http.MaxBytesError{Limit: MaxRequestBytes}
-	}
-	body := bytes.NewBuffer(make([]byte, 0, max(x.r.ContentLength, 0)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(x.w, x.r.Body, MaxRequestBytes))
-	return body.Bytes(), err
 }
 
 // isModern tells a request's era. A faulty modern request counts as modern, so

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -131,21 +130,13 @@ func (e *statusError) isUnknownSession() bool {
 }
 
 func (t *httpTransport) readBody(resp *http.Response, request *pending) error {
-	tooLarge := &wire.TooLargeError{Limit: MaxMessageBytes}
-	if resp.ContentLength > MaxMessageBytes {
-		return unreadableError(tooLarge)
-	}
-	body := bytes.NewBuffer(make([]byte, 0, max(resp.ContentLength, 0)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(resp.Body, MaxMessageBytes+1)); err != nil {
-		return fmt.Errorf("reading the response: %w", err)
-	}
-	switch {
-	case request == nil:
+	body, err := wire.ReadBody(resp.Body, resp.ContentLength, MaxMessageBytes)
+	if request == nil {
 		return nil
-	case body.Len() > MaxMessageBytes:
-		return unreadableError(tooLarge)
+	} else if err != nil {
+		return unreadableError(err)
 	}
-	if err := t.conn.receive(body.Bytes(), request); err != nil {
+	if err := t.conn.receive(body, request); err != nil {
 		return unreadableError(fmt.Errorf("HTTP %d, %s: %w", resp.StatusCode, cmp.Or(mediaType(resp), "no content type"), err))
 	} else if !request.answered() {
 		return errors.New("its response does not answer the request")

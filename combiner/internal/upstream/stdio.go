@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -83,6 +84,7 @@ func (t *stdioTransport) write() {
 		case <-t.conn.ctx.Done():
 			return
 		}
+		runtime.Gosched() // callers that are ready to run add their lines to this write
 		t.mu.Lock()
 		lines := t.queue
 		t.queue = wire.Text{}

@@ -173,3 +173,20 @@ func (r *EventReader) Next() (Event, error) {
 		}
 	}
 }
+
+// ReadBody reads a whole HTTP body whose length is known, or -1. One over the
+// limit gives a [*TooLargeError], without being read if its length tells.
+func ReadBody(body io.Reader, length int64, limit int) (text []byte, err error) {
+	switch {
+	case length < 0:
+		text, err = io.ReadAll(io.LimitReader(body, int64(limit)+1))
+		length = int64(len(text))
+	case length <= int64(limit):
+		text = make([]byte, length)
+		_, err = io.ReadFull(body, text)
+	}
+	if length > int64(limit) {
+		return nil, &TooLargeError{Limit: limit}
+	}
+	return text, err
+}

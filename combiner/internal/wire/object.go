@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -187,12 +188,13 @@ func (o Object) With(name string, value Raw) Object {
 	if o.Get(name) == nil {
 		return append(slices.Clip(o), member{name: []byte(name), head: append(String(name), ':'), value: value})
 	}
-	return o.Map(func(n string, old Raw) Raw {
-		if n == name {
-			return value
+	o = slices.Clone(o)
+	for i := range o {
+		if string(o[i].name) == name {
+			o[i].value = value
 		}
-		return old
-	})
+	}
+	return o
 }
 
 // WithDefault is With, unless o has the member already.
@@ -252,7 +254,7 @@ func (o Object) editText(edit func(string) string, path []string) (edited Object
 func (o Object) Repeated() string {
 	seen := map[string]bool{}
 	for _, m := range o {
-		folded := string(bytes.ToLower(bytes.ToUpper(m.name)))
+		folded := strings.ToLower(strings.ToUpper(string(m.name)))
 		if seen[folded] {
 			return string(String(string(m.name)))
 		}
@@ -280,16 +282,17 @@ func (o Object) AppendTo(out []byte) []byte {
 }
 
 func (o Object) emit(add func([]byte)) {
-	const punctuation = "{,}"
-	marks := []byte(punctuation)
-	add(marks[:1])
+	add(punctuation[:1])
 	for i, m := range o {
 		if i > 0 {
-			add(marks[1:2])
+			add(punctuation[1:2])
 		}
 		add(m.head)
 		add(m.value)
 		add(m.tail)
 	}
-	add(marks[2:])
+	add(punctuation[2:])
 }
+
+// punctuation is never modified.
+var punctuation = []byte("{,}")
