@@ -21,6 +21,7 @@ require (
 
 require (
 	github.com/adrg/xdg v0.5.3
+	github.com/rogpeppe/go-internal v1.16.0
 	github.com/segmentio/asm v1.1.3 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect
 	github.com/spf13/cobra v1.10.2

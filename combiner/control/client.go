@@ -54,43 +54,38 @@ func (c *Client) Base() string {
 
 // Health returns the state of the daemon and its servers.
 func (c *Client) Health(ctx context.Context) (*Health, error) {
-	health := new(Health)
-	if err := c.do(ctx, http.MethodGet, "/health", nil, health); err != nil {
-		return nil, err
-	} else if health.BootID == "" {
+	health, err := fetch[Health](ctx, c, http.MethodGet, "/health", nil)
+	if err == nil && health.BootID == "" {
 		return nil, c.stranger()
 	}
-	return health, nil
+	return health, err
 }
 
-// do sends in, unless it is nil, and decodes the response into out.
-func (c *Client) do(ctx context.Context, method, path string, in, out any) error {
+// fetch sends in, unless it is nil, and decodes the response.
+func fetch[Out any](ctx context.Context, c *Client, method, path string, in any) (*Out, error) {
 	var body bytes.Buffer
 	if in != nil {
 		if err := json.NewEncoder(&body).Encode(in); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	req, err := http.NewRequestWithContext(ctx, method, c.Base()+path, &body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := (&clienttoken.Transport{Bearer: c.Bearer}).RoundTrip(req)
 	if err != nil {
-		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.Base(), err)
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.Base(), err)
 	}
 	defer resp.Body.Close()
-	refusal := &Error{Status: resp.StatusCode}
-	if resp.StatusCode != http.StatusOK {
-		out = refusal
+	out, refusal := new(Out), &Error{Status: resp.StatusCode}
+	if resp.StatusCode == http.StatusOK && json.NewDecoder(resp.Body).Decode(out) == nil {
+		return out, nil
+	} else if json.NewDecoder(resp.Body).Decode(refusal) == nil && refusal.Message != "" {
+		return nil, refusal
 	}
-	if err := json.NewDecoder(resp.Body).Decode(out); err != nil || out == refusal && refusal.Message == "" {
-		return c.stranger()
-	} else if out == refusal {
-		return refusal
-	}
-	return nil
+	return nil, c.stranger()
 }
 
 func (c *Client) stranger() error {

@@ -21,6 +21,7 @@ type Health struct {
 	BootID       string            `json:"boot_id"` // new for each process
 	Servers      map[string]Server `json:"servers"`
 	PendingOAuth []string          `json:"pending_oauth"` // the servers in state AuthFailed
+	Handover     Handover          `json:"_handover"`
 
 	ConfigPath *string `json:"config_path"`
 	// ConfigError is why the file's latest save is not in force.
@@ -28,11 +29,22 @@ type Health struct {
 	ConfigWarnings []string `json:"config_warnings,omitempty"`
 }
 
+// Handover is the receipt for what this process found in the chat store.
+type Handover struct {
+	Restored bool    `json:"restored"`  // an earlier process had used the store
+	Clean    bool    `json:"clean"`     // it did not crash
+	FromBoot *string `json:"from_boot"` // its boot id
+	Filters  int     `json:"filters"`   // chats that have one
+	Grants   int     `json:"grants"`
+	Parked   int     `json:"parked"` // upstream sessions
+}
+
 // Server is the status of one configured server. It holds no secret.
 type Server struct {
 	State     State `json:"state"`
 	Disabled  bool  `json:"disabled"`
 	Tools     int   `json:"tools"`
+	Withheld  int   `json:"withheld,omitempty"` // tools that wait for approval
 	Prompts   int   `json:"prompts"`
 	Resources int   `json:"resources"`
 

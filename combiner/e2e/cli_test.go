@@ -72,14 +72,14 @@ func TestUsage(t *testing.T) {
 	equal(t, h.run("--version"), outcome{stdout: "mcp-combiner 1.0.0\n"})
 	config := h.write("servers.json", "{\n  \"servers\": {\"a\": {\"type\": \"pipe\"}}\n}")
 	for args, want := range map[string]outcome{
-		"":                             {stderr: "Usage:", code: 2},
-		"statsu":                       {stderr: "status", code: 2},
-		"--mcp --nonsense":             {stderr: "unknown flag", code: 2},
-		"--mcp --config absent.json":   {stderr: "absent.json does not exist", code: 2},
-		"--mcp --schema-fix x":         {stderr: "anyof_type_hoist", code: 2},
-		"--config " + config:           {stderr: "deprecated", code: 1},
-		"--mcp --config " + config:     {stderr: config + ":2: servers.a.type: expected one of", code: 1},
-		"--config x --log-level shout": {stderr: "--log-level", code: 2},
+		"":                           {stderr: "Usage:", code: 2},
+		"statsu":                     {stderr: "status", code: 2},
+		"--mcp --nonsense":           {stderr: "unknown flag", code: 2},
+		"--mcp --config absent.json": {stderr: "absent.json does not exist", code: 2},
+		"--mcp --schema-fix x":       {stderr: "anyof_type_hoist", code: 2},
+		"--config " + config:         {stderr: "deprecated", code: 1},
+		"--mcp --config " + config:   {stderr: config + ":2: servers.a.type: expected one of", code: 1},
+		"--config servers.json --log-level shout": {stderr: "--log-level", code: 2},
 	} {
 		got := h.run(strings.Fields(args)...)
 		equal(t, fmt.Sprint(args, " exits ", got.code), fmt.Sprint(args, " exits ", want.code))

@@ -16,7 +16,8 @@ import (
 // TestNoGoroutineOutlivesTheDaemon runs the daemon in this process, and stops it
 // with streams open, questions unanswered and servers still starting.
 func TestNoGoroutineOutlivesTheDaemon(t *testing.T) {
-	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	// lumberjack gives no way to stop the goroutine that deletes its old files.
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent(), goleak.IgnoreAnyFunction("gopkg.in/natefinch/lumberjack%2ev2.(*Logger).millRun"))
 	t.Run("busy", func(t *testing.T) {
 		servers := object{}
 		for _, k := range []kind{legacyStdio, legacyHTTP, legacySSE, modernStdio, modernHTTP} {
@@ -29,7 +30,7 @@ func TestNoGoroutineOutlivesTheDaemon(t *testing.T) {
 		defer stop()
 		listening := make(chan string, 1)
 		options := inprocess.Options{
-			ConfigPath: h.configure(object{"servers": servers}), Env: config.NewEnvironment(h.env), Host: "127.0.0.1",
+			ConfigPath: h.configure(object{"servers": servers}), Env: config.NewEnvironment(h.env), Host: "127.0.0.1", StateDir: h.dir,
 			Timing: upstream.DefaultTiming(), Log: slog.New(slog.DiscardHandler), Reaper: []string{program("mcp-combiner"), "reap"},
 			Listening: func(base string) { listening <- base },
 		}

@@ -303,7 +303,7 @@ func TestNamesAreLegalAndRouteToTheirOwners(t *testing.T) {
 	}
 	equal(t, ran, "ran b_c;ran b_only;ran x.y;ran x_y;ran 搜索;ran "+long+"1;ran "+long+"2;from a_b;ran plain;")
 	contains(t, listed, " a_b_only ", " a_x_y ", " a_b_c ")
-	contains(t, c.call("a_secret", "{}").text(), "unknown tool")
+	contains(t, c.call("a_secret", "{}").text(), "toolFilter does not include it")
 	contains(t, c.call("combiner__status", "{}").text(), `"state":"ready"`)
 
 	d.ctl("disable", "a_b")

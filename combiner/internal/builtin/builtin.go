@@ -51,7 +51,7 @@ func New(g *gateway.Gateway) *Tools {
 		gateway: g, byName: map[string]tool{},
 		source: catalog.Source{Def: &config.Server{Name: "combiner"}, Listing: listing, Builtin: true},
 	}
-	for _, tool := range t.serverTools() {
+	for _, tool := range append(t.serverTools(), t.sessionTools()...) {
 		t.byName[tool.Name] = tool
 		listing.Items[wire.Tools] = append(listing.Items[wire.Tools], wire.Marshal(&tool.Tool).Object())
 	}

@@ -26,6 +26,7 @@ type preparedTools struct {
 	label    string
 	maxName  int
 	entries  []*Entry
+	filtered []*Entry
 	warnings []string
 }
 
@@ -72,6 +73,19 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 	for _, section := range c.Sections {
 		if !section.Listing.Current { // it has held its names against the others, and that is all
 			section.Entries, section.Warnings = [wire.ListCount][]*Entry{}, nil
+			continue
+		}
+		section.Entries[wire.Tools] = slices.DeleteFunc(section.Entries[wire.Tools], func(entry *Entry) bool {
+			if entry.Hidden == Unapproved {
+				section.Withheld = append(section.Withheld, entry)
+			}
+			return entry.Hidden == Unapproved
+		})
+		// What toolFilter hides competes for no name, and keeps one only so that a call can be told why.
+		for _, entry := range tools[section.Def.Name].filtered {
+			if _, taken := c.routes[wire.Tools][entry.Published]; !taken {
+				c.routes[wire.Tools][entry.Published] = entry
+			}
 		}
 	}
 	c.prepareLists()
@@ -114,16 +128,22 @@ func (b *Builder) prepareTools(section *Section, uris *URIs, maxName int) *prepa
 	}
 	prepared := &preparedTools{from: section.Source, label: section.label, maxName: maxName}
 	for _, entry := range entries(section, wire.Tools) {
+		entry.tool = &tool{definition: entry.Item}
 		if filter := section.Def.ToolFilter; len(filter) > 0 && !filter.Match(entry.Own) {
+			entry.Published, entry.Hidden = plainName(section, entry.Own, maxName), Filtered
+			prepared.filtered = append(prepared.filtered, entry)
 			continue
 		}
-		tool, err := schema.Repair(entry.Item, b.fixes, section.Listing.Modern)
+		if section.Def.Pin && (*section.Approved)[entry.Own] != entry.Digest() {
+			entry.Hidden = Unapproved
+		}
+		repaired, err := schema.Repair(entry.Item, b.fixes, section.Listing.Modern)
 		if err != nil && section.Listing.Mirrored {
 			prepared.warnings = append(prepared.warnings, fmt.Sprintf("tool %q is left out: %v", entry.Own, err))
 			continue
 		}
-		entry.Item, entry.Mirrors, entry.validators = uris.PublishMeta(entry.Server, tool.Item), tool.Mirrors, new(validators)
-		if tool.ModernOutput {
+		entry.Item, entry.Mirrors = uris.PublishMeta(entry.Server, repaired.Item), repaired.Mirrors
+		if repaired.ModernOutput {
 			entry.legacyItem = entry.Item.Without("outputSchema")
 		}
 		prepared.entries = append(prepared.entries, b.named(entry, wire.Tools, plainName(section, entry.Own, maxName)))
@@ -135,7 +155,7 @@ func (b *Builder) prepareTools(section *Section, uris *URIs, maxName int) *prepa
 // same list of tools.
 func sameTools(a, b Source) bool {
 	x, y := a.Listing.Items[wire.Tools], b.Listing.Items[wire.Tools]
-	return a.Def == b.Def && len(x) == len(y) && (len(x) == 0 || &x[0] == &y[0])
+	return a.Def == b.Def && a.Approved == b.Approved && len(x) == len(y) && (len(x) == 0 || &x[0] == &y[0])
 }
 
 // settleNames resolves the collisions in a list, and returns its routes.

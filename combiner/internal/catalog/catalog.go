@@ -4,6 +4,8 @@
 package catalog
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,7 +18,10 @@ import (
 type Source struct {
 	Def     *config.Server
 	Listing *upstream.Listing
-	Builtin bool // its tools are published under two underscores, and win any collision
+	// Approved has the digests of the approved tools of a pinned server, by their
+	// own names. It is replaced, never modified.
+	Approved *map[string]string
+	Builtin  bool // its tools are published under two underscores, and win any collision
 }
 
 // Entry is one published tool, prompt, resource or template.
@@ -26,16 +31,28 @@ type Entry struct {
 	Published string
 	Item      wire.Object   // its definition as published, schemas repaired
 	Mirrors   []wire.Mirror // for a tool
+	Hidden    Hidden
 
 	legacyItem wire.Object // Item for legacy clients, where that differs; else nil
 	hash       uint64      // of Item
-	validators *validators
+	*tool                  // nil for anything else
 }
+
+// Hidden is why a tool that has a route is not listed. Policy refuses calls to it.
+type Hidden int
+
+// The reasons.
+const (
+	Listed     Hidden = iota
+	Filtered          // by the server's toolFilter
+	Unapproved        // by the server's pin
+)
 
 // Section is one source's part of the catalog.
 type Section struct {
 	Source
-	Entries  [wire.ListCount][]*Entry // empty unless the listing is current
+	Entries  [wire.ListCount][]*Entry // those listed; empty unless the listing is current
+	Withheld []*Entry                 // tools that wait for approval
 	Warnings []string                 // about items that could not be published
 
 	label  string // the source's name, made legal and unique
@@ -54,6 +71,14 @@ type Catalog struct {
 
 // Section returns the named source's section, or nil.
 func (c *Catalog) Section(server string) *Section { return c.byServer[server] }
+
+// Tools returns a server's tools that are listed, or would be once approved.
+func (c *Catalog) Tools(server string) []*Entry {
+	if section := c.byServer[server]; section != nil {
+		return slices.Concat(section.Entries[wire.Tools], section.Withheld)
+	}
+	return nil
+}
 
 // Route returns the tool or prompt published under name, or nil.
 func (c *Catalog) Route(list wire.List, name string) *Entry { return c.routes[list][name] }
@@ -93,17 +118,34 @@ func (c *Catalog) Changes(before *Catalog, list wire.List) (servers []string) {
 	return servers
 }
 
-// List returns a list as a JSON array, for a client of the given era.
-func (c *Catalog) List(list wire.List, modern bool) wire.Raw {
+// List returns a list as a JSON array, for a client of the given era that sees
+// only some sections.
+func (c *Catalog) List(list wire.List, modern bool, sees func(*Section) bool) wire.Raw {
 	era := 0
 	if modern {
 		era = 1
 	}
-	return c.lists[list][era]().array
+	whole := c.lists[list][era]()
+	var parts []wire.Raw
+	complete := true
+	for i, part := range whole.parts {
+		if len(part) > 0 && sees(c.Sections[i]) {
+			parts = append(parts, part)
+		} else if len(part) > 0 {
+			complete = false
+		}
+	}
+	if complete {
+		return whole.array
+	}
+	return wire.Array(parts...)
 }
 
 // rendered is a list's text.
-type rendered struct{ array wire.Raw }
+type rendered struct {
+	array wire.Raw
+	parts []wire.Raw // each section's items within it, with the commas between them
+}
 
 // prepareLists arranges for each list to be rendered once, when first asked
 // for. The eras share the text unless an item differs between them.
@@ -125,33 +167,36 @@ func (c *Catalog) render(list wire.List, legacy bool) *rendered {
 	size := len("[]")
 	for _, section := range c.Sections {
 		for _, entry := range section.Entries[list] {
-			size += entry.Item.Size()
+			size += entry.Item.Size() + len(",")
 		}
 	}
-	text := append(make([]byte, 0, size), '[')
-	for _, section := range c.Sections {
+	text, parts := append(make([]byte, 0, size), '['), make([]wire.Raw, len(c.Sections))
+	for i, section := range c.Sections {
+		start := 0
 		for _, entry := range section.Entries[list] {
 			if len(text) > 1 {
 				text = append(text, ',')
 			}
+			start = cmp.Or(start, len(text))
 			if legacy && entry.legacyItem != nil {
 				text = entry.legacyItem.AppendTo(text)
 			} else {
 				text = entry.Item.AppendTo(text)
 			}
+			parts[i] = text[start:]
 		}
 	}
-	return &rendered{array: append(text, ']')}
+	return &rendered{append(text, ']'), parts}
 }
 
-// Instructions returns ours, followed by those of the servers.
-func (c *Catalog) Instructions() string {
+// Instructions returns ours, followed by those of the servers that a chat sees.
+func (c *Catalog) Instructions(sees func(*Section) bool) string {
 	var text strings.Builder
 	text.WriteString("This server combines several MCP servers. A tool or prompt is named <server>_<name>. " +
 		"combiner__status shows the servers and their states.")
 	for _, section := range c.Sections {
 		own := strings.TrimSpace(section.Listing.Instructions)
-		if own == "" || !section.Listing.Current {
+		if own == "" || !section.Listing.Current || !sees(section) {
 			continue
 		}
 		text.WriteString("\n\n## Server " + section.label)

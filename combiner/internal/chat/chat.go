@@ -1,4 +1,5 @@
-// Package chat says who is calling, in terms that fit both protocol eras.
+// Package chat says who is calling, in terms that fit both protocol eras, and
+// keeps what belongs to each chat: its filter, its grants and its upstream sessions.
 package chat
 
 import (
@@ -6,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 // ID identifies a chat; exactly one field is set. A chat is its token. Without
@@ -17,9 +19,19 @@ type ID struct {
 	Call    uint64
 }
 
+// String returns the token, "sid:" and the session id, or "" for a chat of one call.
+func (id ID) String() string {
+	if id.Session != "" {
+		return "sid:" + id.Session
+	}
+	return id.Token
+}
+
 // Client describes the client behind a request.
 type Client struct {
 	Chat         ID
+	Session      string // its MCP session; "" in the modern era
+	Name         string // from Info
 	Modern       bool
 	Capabilities wire.Raw
 	Info         wire.Raw // its name and version; may be nil
@@ -66,3 +78,6 @@ type Caller interface {
 
 // ErrNotAsked is Ask's error when the question could not be sent on this call.
 var ErrNotAsked = errors.New("the client cannot be asked a question during this request")
+
+// ErrNoState is the error for a change to a chat that cannot keep one.
+var ErrNoState = errors.New("this request belongs to no lasting chat; connect to " + clienttoken.Endpoint + "/<token>")

@@ -49,6 +49,7 @@ func Main(version string) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(a.statusCommand(), a.healthCommand(), a.toolsCommand(), a.callCommand(), a.demoCommand(), a.mockCommand())
 	root.AddCommand(a.serverCommands()...)
+	root.AddCommand(a.sessionCommand(), a.explainCommand(), a.approveCommand(), a.callsCommand())
 	root.AddCommand(&cobra.Command{
 		Use: reapVerb, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error { return process.Reap(args) },

@@ -1,18 +1,17 @@
 package cli
 
 import (
-	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/demo"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
@@ -31,7 +30,7 @@ func (a *app) demoCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(dir)
-			o.ConfigPath = filepath.Join(dir, "servers.json")
+			o.StateDir, o.ConfigPath = dir, filepath.Join(dir, "servers.json")
 			if err := os.WriteFile(o.ConfigPath, demo.Config(self, "demo", "server"), 0o600); err != nil {
 				return err
 			}
@@ -50,7 +49,7 @@ func (a *app) demoCommand() *cobra.Command {
 }
 
 func (a *app) printDemoGuide(self, base, configPath string) {
-	program := shellWord(self)
+	program := plain.ShellWord(self)
 	if onPath, _ := exec.LookPath("mcp-combiner"); onPath == self {
 		program = "mcp-combiner"
 	}
@@ -65,12 +64,4 @@ func (a *app) printDemoGuide(self, base, configPath string) {
 	}
 	a.printf("\nOr give the URL to any MCP client, for example:\n\n  claude mcp add --transport http combiner %s", endpoint)
 	a.printf("\nAdd a server of your own to %s and save; it starts at once.\nCtrl-C stops the demo and deletes that file.", configPath)
-}
-
-// shellWord quotes text, if a shell would need that.
-func shellWord(text string) string {
-	if !strings.ContainsAny(text, " \t\n\"'\\$`&|;<>()*?[]{}~#!") {
-		return text
-	}
-	return fmt.Sprintf("'%s'", strings.ReplaceAll(text, "'", `'\''`))
 }

@@ -36,6 +36,7 @@ type serveOptions struct {
 
 func (a *app) serveCommand() *cobra.Command {
 	var o serveOptions
+	o.StateDir = stateDir()
 	command := &cobra.Command{
 		Use:   "mcp-combiner",
 		Short: "Serve all of your MCP servers behind one endpoint",
@@ -94,6 +95,9 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 			return usageError{err}
 		}
 	}
+	if _, err := os.Stat(a.env.ExpandHome(o.ConfigPath)); errors.Is(err, fs.ErrNotExist) {
+		return usagef("the config file %s does not exist", o.ConfigPath)
+	}
 	if o.Bearer, err = a.bearer(o); err != nil {
 		return err
 	}
@@ -116,11 +120,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		debug.SetGCPercent(200)
 	}
 	o.Env, o.Version, o.Log, o.Reaper = a.env, a.version, log, []string{self, reapVerb}
-	err = daemon.Run(ctx, o.Options)
-	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
-		return usagef("the config file %s does not exist", missing.Path)
-	}
-	return err
+	return daemon.Run(ctx, o.Options)
 }
 
 func (a *app) bearer(o serveOptions) (string, error) {

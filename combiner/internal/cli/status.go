@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
@@ -36,19 +37,19 @@ func (a *app) status(ctx context.Context, r *remote, _ []string) error {
 	a.printf("combiner %s  (%s, boot %.8s)", health.Status, r.Base(), health.BootID)
 	names, width := slices.Sorted(maps.Keys(health.Servers)), 0
 	for _, name := range names {
-		width = max(width, utf8.RuneCountInString(oneLine(name)))
+		width = max(width, utf8.RuneCountInString(plain.Line(name)))
 	}
 	for _, name := range names {
-		a.printServer(oneLine(name), width, health.Servers[name])
+		a.printServer(plain.Line(name), width, health.Servers[name])
 	}
 	if len(health.PendingOAuth) > 0 {
-		a.printf("  pending oauth: %s", oneLine(strings.Join(health.PendingOAuth, ", ")))
+		a.printf("  pending oauth: %s", plain.Line(strings.Join(health.PendingOAuth, ", ")))
 	}
 	if health.ConfigError != "" {
 		a.printf("  config error (the last good config stays in force):\n    %s", strings.ReplaceAll(health.ConfigError, "\n", "\n    "))
 	}
 	for _, warning := range health.ConfigWarnings {
-		a.printf("  warning: %s", oneLine(warning))
+		a.printf("  warning: %s", plain.Line(warning))
 	}
 	if health.ConfigPath == nil {
 		a.printf("  (set %s to the combiner's bearer token to see more)", clienttoken.BearerVariable)
@@ -66,11 +67,14 @@ func (a *app) printServer(name string, width int, server control.Server) {
 		kind = strings.TrimSpace(kind + "  " + count(server.Tools, "tool"))
 	}
 	a.printf("  %s %-*s  %s", glyph, width, name, strings.TrimSpace(string(server.State)+" "+kind))
+	if server.Withheld > 0 {
+		a.printf("      %s withheld; to review: mcp-combiner approve %s", count(server.Withheld, "new or changed tool"), plain.ShellWord(name))
+	}
 	for _, warning := range server.Warnings {
-		a.printf("      %s", oneLine(warning))
+		a.printf("      %s", plain.Line(warning))
 	}
 	if server.Error != "" {
-		a.printf("      %s", oneLine(server.Error))
+		a.printf("      %s", plain.Line(server.Error))
 	}
 	if server.State != control.Ready {
 		for _, line := range server.Stderr {

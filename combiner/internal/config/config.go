@@ -28,6 +28,9 @@ type Config struct {
 	Path        string    // absolute
 	Servers     []*Server // in the file's order
 	MaxToolName int
+	Permissions Permissions
+	Builtins    map[string]Permissions // by the name of the set of tools
+	Isolation   Isolation
 	Warnings    []string // each names the file, line and field
 }
 
@@ -40,13 +43,17 @@ func (c *Config) SameSettings(other *Config) bool {
 
 // Server is one entry of the file.
 type Server struct {
-	Name       string
-	Connection Connection
-	Disabled   bool
-	Bare       bool          // names and URIs are published without a prefix
-	ToolFilter Globs         // the tools to publish; empty means all
-	Timeout    time.Duration // for one call; 0 means none
-	Shown      Shown
+	Name        string
+	Field       string // where it stands, such as servers.github
+	Connection  Connection
+	Disabled    bool
+	Bare        bool          // names and URIs are published without a prefix
+	ToolFilter  Globs         // the tools to publish; empty means all
+	Timeout     time.Duration // for one call; 0 means none
+	Permissions Permissions
+	AutoApprove Globs
+	Pin         bool // new and changed tools need the user's approval
+	Shown       Shown
 }
 
 // Transport is how a server is reached.
@@ -73,6 +80,7 @@ const (
 type Connection struct {
 	Transport Transport
 	Era       Era
+	Isolate   bool // each chat gets a session or process of its own
 
 	Command string
 	Args    []string
@@ -98,7 +106,6 @@ type Shown struct {
 	URL          string
 	AuthType     string // "bearer", "oauth" or ""
 	SharedServer string
-	AutoApprove  []string
 }
 
 // Load reads the file at path, taking variables from env.

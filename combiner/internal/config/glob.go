@@ -28,8 +28,10 @@ func (g Globs) Find(name string) string {
 // and a class is negated by "!".
 func match(pattern, name string) (bool, error) {
 	const slash = "\uF8FF" // private use, so no name has it
-	for _, swap := range [...][2]string{{`\`, `\\`}, {"/", slash}, {"[^", `[\^`}, {"[!", "[^"}, {"-]", `\-]`}, {"[-", `[\-`}} {
-		pattern = strings.ReplaceAll(pattern, swap[0], swap[1])
+	if strings.ContainsAny(pattern, `\/[`) {
+		for _, swap := range [...][2]string{{`\`, `\\`}, {"/", slash}, {"[^", `[\^`}, {"[!", "[^"}, {"-]", `\-]`}, {"[-", `[\-`}} {
+			pattern = strings.ReplaceAll(pattern, swap[0], swap[1])
+		}
 	}
 	return path.Match(pattern, strings.ReplaceAll(name, "/", slash))
 }

@@ -19,6 +19,7 @@ type node struct {
 	field  string // such as servers.github.args[0]
 	offset int
 	value  hujson.ValueTrimmed // nil if absent
+	strict bool                // an unset variable is a fault
 }
 
 // where returns "file:line: field: " and the message.
@@ -138,13 +139,14 @@ func (n node) list() (elements []node) {
 		return nil
 	}
 	for i, element := range array.Elements {
-		elements = append(elements, node{n.parser, fmt.Sprintf("%s[%d]", n.field, i), element.StartOffset, element.Value})
+		elements = append(elements, node{parser: n.parser, field: fmt.Sprintf("%s[%d]", n.field, i), offset: element.StartOffset, value: element.Value})
 	}
 	return elements
 }
 
 func (n node) globs() (globs Globs) {
 	for _, element := range n.list() {
+		element.strict = true // else "${PREFIX}*" could come to match everything
 		pattern := element.text()
 		if _, err := match(pattern, ""); err != nil || pattern == "" {
 			element.fail("%q is not a valid pattern", element.written())
@@ -187,7 +189,7 @@ func (o *object) child(name string, offset int, value hujson.ValueTrimmed) node 
 	if quoted := strconv.Quote(name); quoted != `"`+name+`"` || name == "" {
 		name = quoted
 	}
-	return node{o.parser, strings.TrimPrefix(o.field+"."+name, "."), offset, value}
+	return node{parser: o.parser, field: strings.TrimPrefix(o.field+"."+name, "."), offset: offset, value: value}
 }
 
 // take returns the member that has this name or one of its other spellings.
@@ -221,11 +223,6 @@ func (o *object) unknown(report func(member node, name, meant string)) {
 		}
 		report(o.members[name], name, meant)
 	}
-}
-
-// warnUnknown warns of the members that were not taken.
-func (o *object) warnUnknown() {
-	o.unknown(func(member node, _, meant string) { member.warn("unknown key, ignored%s", suggestion(meant)) })
 }
 
 func suggestion(meant string) string {

@@ -101,7 +101,9 @@ func readTop(root node, cfg *Config) {
 	cfg.MaxToolName = top.take("maxToolName").integer(DefaultMaxToolName, MinMaxToolName, 1024)
 	top.take("$schema")
 	top.take("inputs") // VS Code's prompts; a server that needs one says so
-	unsupported(top, "sharedServers", "oauth", "view", "directTools", "ui", "permissions", "isolation", "builtins")
+	unsupported(top, "sharedServers", "oauth", "view", "directTools", "ui")
+	cfg.Permissions, cfg.Builtins = readPermissions(top.take("permissions")), readBuiltins(top.take("builtins"))
+	cfg.Isolation = readIsolation(top.take("isolation"))
 
 	entries := servers.object()
 	for _, name := range entries.names {
@@ -110,7 +112,7 @@ func readTop(root node, cfg *Config) {
 	if !servers.present() && slices.ContainsFunc(top.names, func(name string) bool { return !slices.Contains(top.known, name) || name == "mcp" }) {
 		root.fail(`found no "servers" or "mcpServers"; the entries belong inside one of them`)
 	}
-	top.warnUnknown()
+	top.reportUnknown()
 }
 
 // unsupported warns of keys that are reserved for features we do not have.
@@ -136,6 +138,8 @@ func (n node) variable(name, fallback string, hasFallback bool) string {
 	}
 	switch {
 	case hasFallback:
+	case n.strict:
+		n.fail("${%s} is not set", name)
 	case strings.Contains(name, ":"):
 		n.problem("only the editor can fill in ${%s}; use an environment variable, as in ${NAME}", name)
 	default:

@@ -16,7 +16,7 @@ import (
 )
 
 func readServer(name string, n node) *Server {
-	s := &Server{Name: name}
+	s := &Server{Name: name, Field: n.field}
 	n.entry = &s.Connection
 	defer func() { n.entry = nil }()
 	switch name {
@@ -35,13 +35,16 @@ func readServer(name string, n node) *Server {
 	s.Bare = !entry.take("prefix").boolean(true)
 	s.Timeout = entry.take("timeout").duration(0)
 	s.ToolFilter = entry.take("toolFilter", "tool_filter").globs()
+	s.Permissions, s.AutoApprove = readPermissions(entry.take("permissions")), readAutoApprove(entry.take("autoApprove"))
+	s.Pin = entry.take("pin").boolean(false)
+	s.Connection.Isolate = entry.take("isolate").boolean(false)
 	s.Connection.Era = readEra(entry.take("protocol"))
 	if shared := entry.take("sharedServer", "shared_server"); shared.present() {
 		s.Shown.SharedServer = shared.text()
 		shared.warn("this version does not start shared servers; it connects to the url as it is")
 	}
 	entry.take("description")
-	unsupported(entry, "idleTimeout", "autoApprove", "permissions", "isolate", "pin")
+	unsupported(entry, "idleTimeout")
 
 	command, address := entry.take("command"), entry.take("url")
 	s.Connection.Transport = readTransport(entry.take("transport", "type"), address.present())
@@ -58,7 +61,7 @@ func readServer(name string, n node) *Server {
 	default:
 		n.fail(`an %s server needs a "url"`, s.Connection.Transport)
 	}
-	entry.warnUnknown()
+	entry.reportUnknown()
 	s.Connection.sortSecrets()
 	return s
 }

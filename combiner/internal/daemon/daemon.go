@@ -3,6 +3,8 @@ package daemon
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,6 +36,7 @@ const (
 // Options configures a daemon.
 type Options struct {
 	ConfigPath string
+	StateDir   string // for the chat store and the audit log
 	Env        config.Environment
 
 	Host                 string
@@ -65,6 +68,14 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	defer listener.Close()
+	var random [16]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	kept, err := openState(o, listener.Addr().(*net.TCPAddr).Port, cfg, hex.EncodeToString(random[:]))
+	if err != nil {
+		return err
+	}
+	defer kept.close()
 	base := "http://" + listener.Addr().String()
 	o.Log.Info("listening", "url", clienttoken.URL(base, ""), "config", cfg.Path, "gated", o.Bearer != "", "version", o.Version)
 
@@ -72,15 +83,16 @@ func Run(ctx context.Context, o Options) error {
 	defer guard.Close()
 	core := gateway.New(gateway.Options{
 		Upstream: upstream.Options{
-			Guard: guard, Log: o.Log, Timing: o.Timing,
+			Guard: guard, Log: o.Log, Timing: o.Timing, Chats: kept.chats,
 			Identity: wire.Marshal(map[string]string{"name": "mcp-combiner", "version": o.Version}),
 		},
-		Version: o.Version, Load: load,
+		Store: kept.store, Audit: kept.audit, Version: o.Version, BootID: kept.bootID, Handover: kept.handover, Load: load,
 		SchemaFixes: o.SchemaFixes, ValidateInput: o.ValidateInput, ValidateOutput: o.ValidateOutput,
 	})
 	core.Start(cfg, builtin.New(core))
 	defer core.Close()
-	face := front.New(front.Options{Gateway: core, Bearer: o.Bearer, Loopback: loopback})
+	kept.markBoot("") // it waits for the disk, so the servers go first
+	face := front.New(front.Options{Gateway: core, Flush: kept.flush, Bearer: o.Bearer, Loopback: loopback})
 	defer face.Close()
 
 	server := &http.Server{
@@ -92,6 +104,7 @@ func Run(ctx context.Context, o Options) error {
 	defer work.Wait()
 	work.Go(func() { stop(server.Serve(listener)) })
 	work.Go(func() { watcher.Run(running, core.ConfigSaved) })
+	work.Go(func() { kept.sweep(running) })
 	if o.Listening != nil {
 		o.Listening(base)
 	}

@@ -5,9 +5,7 @@ package front
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -31,8 +29,9 @@ const (
 // Options configures the front.
 type Options struct {
 	Gateway  *gateway.Gateway
-	Bearer   string // "" leaves the gate open
-	Loopback bool   // the listener is bound to a loopback address
+	Flush    func() (*control.Flushed, error) // writes all state to disk
+	Bearer   string                           // "" leaves the gate open
+	Loopback bool                             // the listener is bound to a loopback address
 }
 
 // Front serves HTTP. Close must follow its use.
@@ -61,10 +60,7 @@ func New(options Options) *Front {
 
 	router := chi.NewRouter()
 	router.Use(f.refuseForeign, inboundauth.Gate(f.Bearer, isProtected))
-	router.NotFound(func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "not found") })
-	router.Get("/health", func(w http.ResponseWriter, r *http.Request) {
-		respond(w, http.StatusOK, f.Gateway.Health(inboundauth.Authorized(r, f.Bearer)))
-	})
+	f.addREST(router)
 	router.HandleFunc(clienttoken.Endpoint, f.serveMCP)
 	router.HandleFunc(clienttoken.Endpoint+"/*", f.serveMCP)
 	f.Handler = router
@@ -87,16 +83,4 @@ func (f *Front) Close() {
 	f.EndCalls()
 	f.held.close()
 	f.work.Wait()
-}
-
-// respond writes the JSON body of a REST route.
-func respond(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client has gone
-}
-
-func refuse(w http.ResponseWriter, status int, format string, args ...any) {
-	respond(w, status, control.Error{Message: fmt.Sprintf(format, args...)})
 }

@@ -25,9 +25,8 @@ func (f *Front) findSession(x exchange, requestID wire.Raw) *session {
 	case version != "" && !wire.IsLegacy(version):
 		x.fail(http.StatusBadRequest, requestID, wire.Errorf(wire.CodeInvalidRequest, "protocol version %.40q is not supported in a session", version))
 	default:
-		// The first token that a session presents is its chat for good.
 		if x.token != "" && s.Client().Chat.Token == "" {
-			s.editClient(func(client *chat.Client) { client.Chat = chat.ID{Token: x.token} })
+			s.adopt(x.token)
 		}
 		s.use(1)
 		return s
@@ -66,7 +65,7 @@ func (f *Front) initialize(x exchange, req request) {
 		version = wire.LegacyVersion
 	}
 	s := newSession(chat.Client{
-		Chat:         chat.ID{Token: x.token},
+		Chat: chat.ID{Token: x.token}, Name: req.Params.At("clientInfo", "name").Text(),
 		Capabilities: bytes.Clone(req.Params.Get("capabilities")), Info: bytes.Clone(req.Params.Get("clientInfo")),
 	}, f.Gateway)
 	if err := f.sessions.add(s); err != nil {
@@ -161,7 +160,7 @@ func (f *Front) answerLocally(ctx context.Context, s *session, req request) (wir
 		if wire.Severity(level) < 0 {
 			return nil, wire.Errorf(wire.CodeInvalidParams, "unknown log level %.40q", level)
 		}
-		s.editClient(func(client *chat.Client) { client.LogLevel = level })
+		s.setLogLevel(level)
 	default:
 		return nil, methodNotFound(req.Method)
 	}

@@ -69,7 +69,7 @@ func (c *legacyCall) Ask(ctx context.Context, method string, params wire.Object)
 		delete(s.questions, id)
 	}()
 
-	if !c.out.send(&wire.Message{ID: wire.Raw(id), Method: method, Params: params}) {
+	if !c.send(&wire.Message{ID: wire.Raw(id), Method: method, Params: params}) {
 		return nil, chat.ErrNotAsked
 	}
 	for hungUp := c.out.r.Context().Done(); ; hungUp = nil {
@@ -84,18 +84,29 @@ func (c *legacyCall) Ask(ctx context.Context, method string, params wire.Object)
 				return nil, errHungUp
 			}
 		case <-ctx.Done():
-			withdrawal := wire.Object{}.With("requestId", wire.Raw(id))
-			if !c.out.send(&wire.Message{Method: wire.Cancelled, Params: withdrawal}) {
-				s.Notify(wire.Cancelled, withdrawal)
-			}
+			c.send(&wire.Message{Method: wire.Cancelled, Params: wire.Object{}.With("requestId", wire.Raw(id))})
 			return nil, context.Cause(ctx)
 		}
 	}
 }
 
+// send sends on the call's response or, once that is over, on the session's stream.
+func (c *legacyCall) send(m *wire.Message) bool {
+	if c.out.send(m) {
+		return true
+	}
+	c.session.mu.Lock()
+	defer c.session.mu.Unlock()
+	return c.out.isFinished() && c.session.sendLocked(m)
+}
+
 // receive takes a client's answer or notification. Those for what has already
 // ended are normal: some clients cancel every call after its result.
 func (s *session) receive(m *wire.Message) {
+	if m.Method == wire.RootsChanged {
+		s.gateway.RootsChanged(s.Client().Chat)
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if answered := s.questions[string(m.ID)]; answered != nil {

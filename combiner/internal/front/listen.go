@@ -43,6 +43,7 @@ func (f *Front) listen(x exchange, req request, client *chat.Client) {
 			l.wants[list.Changed()], honoured = true, honoured.With(list.ListenFlag(), flag)
 		}
 	}
+	defer f.Gateway.Chats().AttachStream(client.Chat)()
 	listener := f.Gateway.Listen(l)
 	defer listener.Close()
 	follow := func(member string, subscribe func(name wire.Raw) error) {

@@ -51,6 +51,7 @@ func (f *Front) checkModern(x exchange, req request) (*chat.Client, error) {
 		Chat: chat.ID{Token: x.token}, Modern: true, Capabilities: req.meta.Get(wire.MetaCapabilities),
 		Info: req.meta.Get(wire.MetaClientInfo), LogLevel: req.meta.Get(wire.MetaLogLevel).Text(),
 	}
+	client.Name = client.Info.Object().Get("name").Text()
 	if x.token == "" {
 		client.Chat.Call = f.lastCall.Add(1)
 	}

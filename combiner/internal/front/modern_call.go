@@ -130,7 +130,7 @@ func (c *modernCall) Notify(method string, params wire.Object) {
 }
 
 func (c *modernCall) Ask(ctx context.Context, method string, params wire.Object) (wire.Object, error) {
-	if m := c.first.Method; m != wire.CallTool && m != wire.GetPrompt && m != wire.ReadResource {
+	if !wire.MayAsk(c.first.Method) {
 		return nil, chat.ErrNotAsked
 	}
 	q := &question{wire.Object{}.With("method", wire.String(method)).With("params", params.Raw()), make(chan wire.Object, 1)}

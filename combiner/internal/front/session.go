@@ -30,11 +30,14 @@ type session struct {
 	id       string
 	client   atomic.Pointer[chat.Client] // replaced, never modified
 	listener *gateway.Listener
+	gateway  *gateway.Gateway
+	began    time.Time
 
 	mu        sync.Mutex
 	requests  int // HTTP requests in progress
 	lastUsed  time.Time
 	ended     bool
+	detach    func()                 // from its chat; once it has had a stream, only that attaches it
 	calls     map[string]*legacyCall // by the client's request id
 	lastAsked int64
 	questions map[string]chan<- *wire.Message // by our request id
@@ -45,14 +48,16 @@ type session struct {
 
 func newSession(client chat.Client, g *gateway.Gateway) *session {
 	s := &session{
-		id: rand.Text(), lastUsed: time.Now(),
+		id: rand.Text(), gateway: g, began: time.Now(), lastUsed: time.Now(),
 		calls: map[string]*legacyCall{}, questions: map[string]chan<- *wire.Message{},
 		// A client that replaces a stale session may keep the tools of the old one.
 		missed: map[string]bool{wire.Tools.Changed(): true},
 	}
-	if client.Chat.Token == "" {
+	if client.Session = s.id; client.Chat.Token == "" {
 		client.Chat.Session = s.id
+		g.Chats().Begin(client.Chat)
 	}
+	s.detach = g.Chats().AttachSession(client.Chat)
 	s.client.Store(&client)
 	s.listener = g.Listen(s)
 	return s
@@ -61,12 +66,36 @@ func newSession(client chat.Client, g *gateway.Gateway) *session {
 // Client returns the session's client as it is now.
 func (s *session) Client() *chat.Client { return s.client.Load() }
 
-func (s *session) editClient(edit func(*chat.Client)) {
+func (s *session) setLogLevel(level string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client := *s.client.Load()
-	edit(&client)
+	client := *s.Client()
+	client.LogLevel = level
 	s.client.Store(&client)
+}
+
+// adopt makes a session that has had no token part of that token's chat, for good.
+func (s *session) adopt(token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	client, chats := *s.Client(), s.gateway.Chats()
+	if client.Chat.Token != "" || s.ended {
+		return
+	}
+	defer chats.Leave(client.Chat)
+	client.Chat = chat.ID{Token: token}
+	s.client.Store(&client)
+	s.attachLocked()
+}
+
+// attachLocked counts the session, or its stream, towards its chat's presence.
+func (s *session) attachLocked() {
+	defer s.detach()
+	if chats := s.gateway.Chats(); s.stream != nil {
+		s.detach = chats.AttachStream(s.Client().Chat)
+	} else {
+		s.detach = chats.AttachSession(s.Client().Chat)
+	}
 }
 
 // Notify sends a notification on the GET stream. A list change that cannot be
@@ -113,6 +142,7 @@ func (s *session) serveStream(ctx context.Context, out *stream) {
 		s.endStream()
 	}
 	s.stream, s.endStream = out, cancel
+	s.attachLocked()
 	out.comment()
 	maps.DeleteFunc(s.missed, func(method string, _ bool) bool { return s.sendLocked(&wire.Message{Method: method}) })
 	if s.ended {
@@ -124,6 +154,7 @@ func (s *session) serveStream(ctx context.Context, out *stream) {
 	s.mu.Lock()
 	if s.stream == out {
 		s.stream = nil
+		s.detach()
 	}
 	s.mu.Unlock()
 }
@@ -153,6 +184,8 @@ func (s *session) end() {
 	for _, call := range s.calls {
 		call.cancel(errSessionEnded)
 	}
+	s.detach()
+	s.gateway.Chats().Leave(s.Client().Chat)
 }
 
 // sessions is the table of legacy sessions.
@@ -171,6 +204,12 @@ func (t *sessions) all() []*session {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return slices.Collect(maps.Values(t.byID))
+}
+
+func (t *sessions) oldestFirst() []*session {
+	all := t.all()
+	slices.SortFunc(all, func(a, b *session) int { return a.began.Compare(b.began) })
+	return all
 }
 
 // add admits s, making room if need be. It ends s if there is none.

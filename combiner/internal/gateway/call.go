@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -22,21 +24,17 @@ func Relays(method string, modern bool) bool {
 	return method == wire.UpdateTask && modern
 }
 
-// target is where a request goes.
-type target struct {
-	snap   *snapshot
-	server string
-	entry  *catalog.Entry // for a tool or a prompt
-	params wire.Object    // in the server's own terms
-}
-
 // Call runs a client's request, whose params hold published names and URIs; so
 // does the result. It takes over call. Any error is a [*wire.Error].
 //
 // When the combiner itself cannot run a tool, that is a result with isError,
 // which the model gets to read. A server's own errors pass as they are.
 func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, error) {
-	result, err := g.run(ctx, call)
+	record := control.Call{Time: time.Now(), Method: call.Method, RequestBytes: call.Params.Size()}
+	result, err := g.run(ctx, call, &record)
+	if wire.MayAsk(call.Method) {
+		g.audit(ctx, call, &record, result, err)
+	}
 	if _, final := errors.AsType[*wire.Error](err); err != nil && !final {
 		if call.Method != wire.CallTool {
 			return nil, wire.AsError(err)
@@ -49,14 +47,14 @@ func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, e
 	return result, err
 }
 
-// run is the pipeline: route, check, forward, publish.
-func (g *Gateway) run(ctx context.Context, call *upstream.Call) (wire.Object, error) {
+// run is the pipeline: route, decide, ask, forward, publish.
+func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.Call) (wire.Object, error) {
 	if call.Method == wire.ListTasks {
 		return g.listTasks(ctx, call), nil
 	} else if wire.Subject(call.Method) == "taskId" {
 		return g.callTask(ctx, call)
 	}
-	to, err := g.route(ctx, call)
+	to, err := g.admit(ctx, call, record)
 	if err != nil {
 		return nil, err
 	}
@@ -66,16 +64,21 @@ func (g *Gateway) run(ctx context.Context, call *upstream.Call) (wire.Object, er
 			return nil, fmt.Errorf("the arguments do not fit the tool's schema: %w", err)
 		}
 	}
+	if to.decision.Action == config.Elicit {
+		if to, err = g.obtainConsent(ctx, call, to, record); err != nil {
+			return nil, err
+		}
+	}
 
 	result, err := g.forward(ctx, to, call)
 	if err != nil {
 		return nil, err
 	}
 
-	if result, isTask := g.tasks.adopt(result, to.server, call); isTask {
+	if result, isTask := g.tasks.adopt(result, to, call); isTask {
 		return result, nil
 	}
-	if isTool && g.options.ValidateOutput && !result.Get("isError").True() && result.Get("resultType").Text() != "input_required" {
+	if isTool && g.options.ValidateOutput && !result.Get("isError").True() && !wire.NeedsInput(result) {
 		if err := to.entry.CheckOutput(result.Get("structuredContent"), call.Client.Modern); err != nil {
 			return nil, fmt.Errorf("the tool ran, but its result does not fit its output schema: %w", err)
 		}
@@ -105,4 +108,27 @@ func (g *Gateway) forward(ctx context.Context, to target, call *upstream.Call) (
 		return nil, &wire.Error{Object: answered.EditText(publish, "data", "uri")}
 	}
 	return result, err
+}
+
+// audit completes the record of a call that has ended, and logs it.
+func (g *Gateway) audit(ctx context.Context, call *upstream.Call, record *control.Call, result wire.Object, err error) {
+	record.Chat, record.Client = call.Client.Chat.String(), call.Client.Name
+	record.DurationMS = float64(time.Since(record.Time).Microseconds()) / 1000
+	if err == nil {
+		record.ResponseBytes = result.Size()
+	}
+	switch {
+	case record.Outcome != "":
+	case err != nil && ctx.Err() != nil:
+		record.Outcome = control.Cancelled
+	case err != nil:
+		record.Outcome = control.Failed
+	case result.Get("isError").True():
+		record.Outcome = control.ToolError
+	case wire.NeedsInput(result):
+		record.Outcome = control.InputRequired
+	default:
+		record.Outcome = control.OK
+	}
+	g.options.Audit.Add(record)
 }

@@ -6,16 +6,17 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/audit"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -26,9 +27,12 @@ const BootWait = 4 * time.Second
 
 // Options configures a gateway.
 type Options struct {
-	Upstream upstream.Options
-	Version  string
-	Load     func() (*config.Config, error) // reads the config again
+	Upstream        upstream.Options
+	Store           *store.Store
+	Audit           *audit.Log
+	Version, BootID string
+	Handover        control.Handover
+	Load            func() (*config.Config, error) // reads the config again
 
 	SchemaFixes                   schema.Fixes
 	ValidateInput, ValidateOutput bool
@@ -49,19 +53,20 @@ type Builtin interface {
 type Gateway struct {
 	options Options
 	log     *slog.Logger
-	bootID  string
 	builtin Builtin
 
-	mu          sync.Mutex // guards the next four, and orders changes to the servers
+	mu          sync.Mutex // guards the next six, and orders changes to the servers
 	config      *config.Config
-	configError error                       // why the file as it stands is not in force
-	servers     map[string]*upstream.Server // also those no longer configured, which may come back
+	configError error                         // why the file as it stands is not in force
+	servers     map[string]*upstream.Server   // also those no longer configured, which may come back
+	approved    map[string]*map[string]string // the digests of pinned tools, as far as read
+	builder     *catalog.Builder
 	closed      bool
 
-	builder  *catalog.Builder // guarded by mu
-	snapshot atomic.Pointer[snapshot]
-	outdated atomic.Bool
-	changed  chan struct{} // wakes the announcer
+	isolation atomic.Pointer[config.Isolation]
+	snapshot  atomic.Pointer[snapshot]
+	outdated  atomic.Bool
+	changed   chan struct{} // wakes the announcer
 
 	listeners listeners
 	tasks     tasks
@@ -73,14 +78,14 @@ type Gateway struct {
 
 // New returns a gateway that is ready to be started.
 func New(options Options) *Gateway {
-	var bootID [16]byte
-	_, _ = rand.Read(bootID[:]) // it never fails
-	return &Gateway{
-		options: options, log: options.Upstream.Log, bootID: hex.EncodeToString(bootID[:]),
+	g := &Gateway{
+		options: options, log: options.Upstream.Log, approved: map[string]*map[string]string{},
 		config: &config.Config{}, servers: map[string]*upstream.Server{},
 		builder: catalog.NewBuilder(options.SchemaFixes),
 		changed: make(chan struct{}, 1), booted: make(chan struct{}),
 	}
+	g.options.Upstream.Isolation = g.Isolation
+	return g
 }
 
 // Start starts the servers of cfg, all at once and in the background. Close
@@ -88,7 +93,7 @@ func New(options Options) *Gateway {
 func (g *Gateway) Start(cfg *config.Config, builtin Builtin) {
 	g.builtin = builtin
 	g.mu.Lock()
-	applied := g.applyLocked(cfg, true)
+	applied := g.applyLocked(cfg, nil)
 	g.mu.Unlock()
 
 	ctx, stop := context.WithCancel(context.Background())
@@ -111,7 +116,7 @@ func (g *Gateway) Close() {
 	g.closed = true
 	var stopping []<-chan struct{}
 	for _, server := range g.servers {
-		stopping = append(stopping, server.Stop())
+		stopping = append(stopping, server.Shutdown())
 	}
 	g.mu.Unlock()
 	g.stop()

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/policy"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -11,7 +12,7 @@ import (
 // holds only names, states and counts.
 func (g *Gateway) Health(detail bool) *control.Health {
 	health := &control.Health{
-		Status: "ok", Version: g.options.Version, BootID: g.bootID,
+		Status: "ok", Version: g.options.Version, BootID: g.options.BootID, Handover: g.options.Handover,
 		Servers: map[string]control.Server{}, PendingOAuth: []string{},
 	}
 	g.mu.Lock()
@@ -28,13 +29,13 @@ func (g *Gateway) Health(detail bool) *control.Health {
 			status.Transport = string(def.Connection.Transport)
 			status.Command, status.URL = orNull(def.Shown.Command), orNull(def.Shown.URL)
 			status.AuthType, status.SharedServer = orNull(def.Shown.AuthType), orNull(def.Shown.SharedServer)
-			status.AutoApprove, status.Warnings = def.Shown.AutoApprove, section.Warnings
+			status.AutoApprove, status.Warnings = def.AutoApprove, slices.Concat(status.Warnings, section.Warnings, policy.Misdirected(snap.config, def, snap.Tools(def.Name)))
 		} else {
 			status = control.Server{State: status.State, Disabled: status.Disabled}
 		}
 		status.AutoApprove = append([]string{}, status.AutoApprove...)
 		status.Tools, status.Prompts = len(section.Entries[wire.Tools]), len(section.Entries[wire.Prompts])
-		status.Resources = len(section.Entries[wire.Resources])
+		status.Resources, status.Withheld = len(section.Entries[wire.Resources]), len(section.Withheld)
 		if status.State == control.AuthFailed {
 			health.PendingOAuth = append(health.PendingOAuth, def.Name)
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
@@ -81,31 +82,34 @@ func (l *Listener) Close() {
 
 // Subscribe follows the resource that params name, as resources/subscribe does.
 func (l *Listener) Subscribe(ctx context.Context, params wire.Object) error {
-	to, err := l.gateway.route(ctx, &upstream.Call{Method: wire.Subscribe, Params: params, Client: l.receiver.Client()})
+	client := l.receiver.Client()
+	to, err := l.gateway.admit(ctx, &upstream.Call{Method: wire.Subscribe, Params: params, Client: client}, new(control.Call))
 	if err != nil {
 		return err
 	}
-	return l.add(ctx, followed{to.snap.servers[to.server], upstream.Topic{URI: to.params.Get("uri").Text()}})
+	return l.add(ctx, to.followed(client))
+}
+
+// followed returns the resource that a request is about, as something to follow.
+func (to target) followed(client *chat.Client) followed {
+	return followed{to.snap.servers[to.server], upstream.Topic{URI: to.params.Get("uri").Text(), Chat: to.owner(client)}}
 }
 
 // Unsubscribe undoes Subscribe, if there is anything to undo.
 func (l *Listener) Unsubscribe(params wire.Object) {
-	snap := l.gateway.snapshot.Load()
-	server, own := snap.URIs.Resolve(params.Get("uri").Text())
-	l.remove(followed{snap.servers[server], upstream.Topic{URI: own}})
+	s := subject{wire.Resources, []string{"uri"}, params.Get("uri").Text()}
+	if to := l.gateway.snapshot.Load().find(s, params); to.server != "" {
+		l.remove(to.followed(l.receiver.Client()))
+	}
 }
 
 // FollowTask asks for the status notifications of a modern task.
 func (l *Listener) FollowTask(ctx context.Context, id string) error {
-	t, err := l.gateway.tasks.find(id, l.receiver.Client())
+	t, server, err := l.gateway.reachTask(l.gateway.snapshot.Load(), id, l.receiver.Client())
 	if err != nil {
 		return err
 	}
-	server := l.gateway.snapshot.Load().servers[t.server]
-	if server == nil {
-		return ServerNotFound(t.server)
-	}
-	return l.add(ctx, followed{server, upstream.Topic{Task: t.own}})
+	return l.add(ctx, followed{server, upstream.Topic{Task: t.own, Chat: t.owner}})
 }
 
 // add follows f from before the server is asked, since it may send at once.
@@ -122,7 +126,7 @@ func (l *Listener) add(ctx context.Context, f followed) error {
 	} else if full {
 		return wire.Errorf(wire.CodeFailed, "this would exceed the limit of %d subscriptions", MaxSubscriptions)
 	}
-	err := f.server.Subscribed(ctx, f.topic)
+	err := f.server.Subscribed(ctx, l.receiver.Client(), f.topic)
 	if err != nil {
 		l.remove(f)
 	}
@@ -155,6 +159,12 @@ func (l *Listener) follows(server *upstream.Server, topic upstream.Topic) bool {
 	return true
 }
 
+// sees reports whether the listener's chat may hear of a server.
+func (l *Listener) sees(server string) bool {
+	_, hidden := l.gateway.Chats().State(l.receiver.Client().Chat).Filter.Hides(server)
+	return !hidden
+}
+
 // announce tells listeners of each real change of a list, once the new list is
 // the one being served, until ctx ends.
 func (g *Gateway) announce(ctx context.Context, announced *snapshot) {
@@ -166,12 +176,16 @@ func (g *Gateway) announce(ctx context.Context, announced *snapshot) {
 		}
 		time.Sleep(announceGap)
 		snap := g.fresh()
-		sent := ""
+		changed := map[string][]string{} // resources and templates share a notification
 		for list := range wire.ListCount {
-			if list.Changed() != sent && len(snap.Changes(announced.Catalog, list)) > 0 {
-				sent = list.Changed() // resources and templates share one
-				for _, l := range g.listeners.all() {
-					l.receiver.Notify(sent, nil)
+			if servers := snap.Changes(announced.Catalog, list); servers != nil {
+				changed[list.Changed()] = append(changed[list.Changed()], servers...)
+			}
+		}
+		for method, servers := range changed {
+			for _, l := range g.listeners.all() {
+				if slices.ContainsFunc(servers, l.sees) {
+					l.receiver.Notify(method, nil)
 				}
 			}
 		}
@@ -191,21 +205,21 @@ func (o observer) Notified(server *upstream.Server, notice upstream.Notice) {
 	concerns := func(*Listener) bool { return true }
 	switch notice.Method {
 	case wire.ResourceUpdated:
-		topic := upstream.Topic{URI: params.Get("uri").Text()}
+		topic := upstream.Topic{URI: params.Get("uri").Text(), Chat: notice.Chat}
 		concerns = func(l *Listener) bool { return l.follows(server, topic) }
 		params = params.EditText(func(own string) string { return snap.URIs.Publish(server.Name(), own) }, "uri")
 	case wire.LegacyTaskStatus, wire.ModernTaskStatus:
-		t := o.tasks.findOwn(server.Name(), params.Get("taskId").Text())
+		t := o.tasks.findOwn(taskKey{server.Name(), params.Get("taskId").Text(), notice.Chat})
 		if t == nil {
 			return
 		}
 		concerns = func(l *Listener) bool {
-			return t.belongsTo(l.receiver.Client()) && (!t.modern || l.follows(server, upstream.Topic{Task: t.own}))
+			return t.belongsTo(l.receiver.Client()) && (!t.modern || l.follows(server, upstream.Topic{Task: t.own, Chat: t.owner}))
 		}
 		params = t.publishState(snap, params)
 	}
 	for _, l := range o.listeners.all() {
-		if (notice.Chat == chat.ID{} || notice.Chat == l.receiver.Client().Chat) && concerns(l) {
+		if (notice.Chat == chat.ID{} || notice.Chat == l.receiver.Client().Chat) && concerns(l) && l.sees(server.Name()) {
 			l.receiver.Notify(notice.Method, params)
 		}
 	}

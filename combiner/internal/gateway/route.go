@@ -2,11 +2,35 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/policy"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
+
+// target is where a request goes, and whether it may.
+type target struct {
+	snap     *snapshot
+	server   string
+	entry    *catalog.Entry // for a tool or a prompt
+	params   wire.Object    // in the server's own terms
+	decision policy.Decision
+}
+
+// owner returns the chat whose own connection the request goes over, or the
+// zero ID if the server is shared.
+func (to target) owner(client *chat.Client) chat.ID {
+	if to.snap.Section(to.server).Def.Connection.Isolate {
+		return client.Chat
+	}
+	return chat.ID{}
+}
 
 // subject is the tool, prompt or resource that a request is about.
 type subject struct {
@@ -20,6 +44,10 @@ func subjectOf(call *upstream.Call) (subject, error) {
 	switch call.Method {
 	case wire.CallTool:
 		s = subject{list: wire.Tools, path: []string{"name"}}
+		// A server that ignores case would run "Arguments" that no prompt has shown.
+		if call.Params.Get("arguments") == nil && call.Params.With("arguments", wire.Raw("{}")).Repeated() != "" {
+			return s, wire.Errorf(wire.CodeInvalidParams, `"arguments" must be in lower case`)
+		}
 	case wire.GetPrompt:
 		s = subject{list: wire.Prompts, path: []string{"name"}}
 	case wire.Complete:
@@ -51,30 +79,62 @@ func (snap *snapshot) find(s subject, params wire.Object) target {
 	return to
 }
 
-// route finds the server for a call. If that server, or one that may turn out
-// to be it, is starting or waiting to restart, route waits for it and looks
-// again in what it lists then.
-func (g *Gateway) route(ctx context.Context, call *upstream.Call) (target, error) {
+// admit routes a request and decides on it, noting both in record. It fails
+// unless the request may run, at once or with the user's consent.
+func (g *Gateway) admit(ctx context.Context, call *upstream.Call, record *control.Call) (target, error) {
 	s, err := subjectOf(call)
 	if err != nil {
 		return target{}, err
+	} else if s.list != wire.Resources { // a URI is as private as an argument
+		record.Tool = s.name
 	}
-	to := g.snapshot.Load().find(s, call.Params)
-	candidates := []string{to.server}
-	if to.server == "" {
-		if s.list == wire.Resources {
-			g.settled(ctx)
-			candidates = nil
-		} else {
-			candidates = to.snap.Expecting(s.name)
-		}
-	} else if server := to.snap.servers[to.server]; server == nil || server.Up() {
+	to, err := g.route(ctx, s, call)
+	if err != nil {
+		return to, err
+	}
+	var tool *catalog.Entry
+	if s.list == wire.Tools {
+		tool = to.entry
+	}
+	to.decision = policy.Decide(to.snap.config, g.Chats().Use(call.Client.Chat), to.snap.Section(to.server), tool)
+	record.Server, record.Decision, record.Rule, record.Pattern = to.server, string(to.decision.Action), to.decision.Rule, to.decision.Pattern
+	if to.decision.Action != config.Deny {
 		return to, nil
+	}
+	record.Outcome = control.Denied
+	if tool != nil {
+		return to, fmt.Errorf("tool '%s' is denied: %s", s.name, to.decision.Why())
+	}
+	return to, notFound(s, call, errors.New(to.decision.Why()))
+}
+
+// route finds the server for a call. If that server, or one that may turn out
+// to be it, is starting or waiting to restart, route waits for it and looks
+// again in what it lists then. A chat neither wakes a server that is hidden from
+// it, nor learns its state.
+func (g *Gateway) route(ctx context.Context, s subject, call *upstream.Call) (target, error) {
+	to := g.snapshot.Load().find(s, call.Params)
+	var candidates []string
+	switch server := to.snap.servers[to.server]; {
+	case to.server == "" && s.list == wire.Resources:
+		g.settled(ctx)
+	case to.server == "":
+		candidates = to.snap.Expecting(s.name)
+	case server != nil && !server.Up():
+		candidates = []string{to.server}
+	case server == nil || server.Listing() == to.snap.Section(to.server).Listing:
+		return to, nil // else its tools have just changed, and a pin or a grant may no longer hold
 	}
 
 	var absence error
 	for _, name := range candidates {
-		if err := to.snap.servers[name].Wake(ctx); err != nil && (absence == nil || !to.snap.Section(name).Def.Bare) {
+		section, err := to.snap.Section(name), error(nil)
+		if d := policy.Decide(to.snap.config, g.Chats().State(call.Client.Chat), section, nil); d.Hidden {
+			err = errors.New(d.Why())
+		} else {
+			err = to.snap.servers[name].Wake(ctx)
+		}
+		if err != nil && (absence == nil || !section.Def.Bare) {
 			absence = err
 		}
 	}
@@ -84,8 +144,8 @@ func (g *Gateway) route(ctx context.Context, call *upstream.Call) (target, error
 	return to, notFound(s, call, absence)
 }
 
-// notFound returns the error for a subject that nobody publishes. absence is
-// why a server that might have is not there, or nil.
+// notFound returns the error for a subject that is not there for the chat.
+// absence is the likely reason, or nil.
 func notFound(s subject, call *upstream.Call, absence error) error {
 	reason := ""
 	if absence != nil {
@@ -101,5 +161,5 @@ func notFound(s subject, call *upstream.Call, absence error) error {
 	if call.Client.Modern || call.Method == wire.Complete {
 		code = wire.CodeInvalidParams
 	}
-	return wire.Errorf(code, "resource not found: %.200s", s.name).WithData(map[string]string{"uri": s.name})
+	return wire.Errorf(code, "resource not found: %.200s%s", s.name, reason).WithData(map[string]string{"uri": s.name})
 }

@@ -30,9 +30,10 @@ type Changes struct {
 }
 
 // applyLocked puts cfg in force. Only servers whose connection has changed are
-// restarted. With reset, servers that were enabled or disabled at run time go
-// back to what the file says; without, only those whose "disabled" was edited.
-func (g *Gateway) applyLocked(cfg *config.Config, reset bool) *Changes {
+// restarted. A server that was enabled or disabled at run time goes back to what
+// the file says if its "disabled" was edited, or if reset, unless nil, says so.
+func (g *Gateway) applyLocked(cfg *config.Config, reset func(server string) bool) *Changes {
+	g.isolation.Store(&cfg.Isolation)
 	changes := &Changes{Settings: !cfg.SameSettings(g.config)}
 	gone := map[string]*config.Server{}
 	for _, def := range g.config.Servers {
@@ -47,7 +48,7 @@ func (g *Gateway) applyLocked(cfg *config.Config, reset bool) *Changes {
 
 		was := server.Enabled()
 		enable := !def.Disabled
-		if old != nil && !reset && old.Disabled == def.Disabled {
+		if old != nil && (reset == nil || !reset(def.Name)) && old.Disabled == def.Disabled {
 			enable = was
 		}
 		if old == nil {
@@ -80,7 +81,7 @@ func (g *Gateway) applyLocked(cfg *config.Config, reset bool) *Changes {
 }
 
 // reload reads the file and applies it. A bad file changes nothing but the status.
-func (g *Gateway) reload(reset bool) (*Changes, error) {
+func (g *Gateway) reload(reset func(server string) bool) (*Changes, error) {
 	g.mu.Lock() // held while reading, so that an older reading cannot be applied last
 	defer g.mu.Unlock()
 	if g.closed {
@@ -98,12 +99,13 @@ func (g *Gateway) reload(reset bool) (*Changes, error) {
 
 // ConfigSaved applies the file after a save. Servers that were enabled or
 // disabled at run time stay so.
-func (g *Gateway) ConfigSaved() { _, _ = g.reload(false) }
+func (g *Gateway) ConfigSaved() { _, _ = g.reload(nil) }
 
 // Reload applies the file, undoes enabling and disabling at run time, and waits
-// for the outcome.
-func (g *Gateway) Reload(ctx context.Context) (*Changes, error) {
-	changes, err := g.reload(true)
+// for the outcome. It undoes and reports only what concerns the servers that
+// its caller sees.
+func (g *Gateway) Reload(ctx context.Context, sees func(server string) bool) (*Changes, error) {
+	changes, err := g.reload(sees)
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +120,9 @@ func (g *Gateway) Reload(ctx context.Context) (*Changes, error) {
 	}
 	for _, stopped := range changes.stopped {
 		<-stopped
+	}
+	for _, names := range []*[]string{&changes.Added, &changes.Removed, &changes.Changed, &changes.Mounted, &changes.Failed} {
+		*names = slices.DeleteFunc(*names, func(name string) bool { return !sees(name) })
 	}
 	return changes, nil
 }
@@ -134,11 +139,6 @@ func (g *Gateway) withServer(name string, change func(*upstream.Server, *config.
 	}
 	return g.servers[name], change(g.servers[name], g.config.Servers[i])
 }
-
-// ServerNotFound is the error for a name that the config does not have.
-type ServerNotFound string
-
-func (name ServerNotFound) Error() string { return fmt.Sprintf("Server '%s' not found", string(name)) }
 
 // start runs change and waits until the server is up or has failed.
 func (g *Gateway) start(ctx context.Context, name string, change func(*upstream.Server, *config.Server) error) error {
@@ -164,15 +164,18 @@ func (g *Gateway) Enable(ctx context.Context, name string) error {
 	})
 }
 
-// Restart replaces a server's process or connection.
-func (g *Gateway) Restart(ctx context.Context, name string) error {
-	return g.start(ctx, name, func(server *upstream.Server, def *config.Server) error {
+// Restart replaces a server's process or connection, and returns how many
+// chats' own sessions with it that has ended.
+func (g *Gateway) Restart(ctx context.Context, name string) (dropped int, _ error) {
+	err := g.start(ctx, name, func(server *upstream.Server, def *config.Server) error {
 		if !server.Enabled() {
 			return fmt.Errorf("server '%s' is disabled; enable it instead", name)
 		}
+		dropped = len(server.ChatSessions())
 		server.Start(&def.Connection)
 		return nil
 	})
+	return dropped, err
 }
 
 // Disable stops a server for everyone, and returns when its processes are gone.

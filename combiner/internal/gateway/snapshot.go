@@ -6,6 +6,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/policy"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -45,7 +46,11 @@ func (g *Gateway) freshLocked() *snapshot {
 	sources := []catalog.Source{g.builtin.Source()}
 	for _, def := range g.config.Servers {
 		next.servers[def.Name] = g.servers[def.Name]
-		sources = append(sources, catalog.Source{Def: def, Listing: g.servers[def.Name].Listing()})
+		source := catalog.Source{Def: def, Listing: g.servers[def.Name].Listing()}
+		if def.Pin {
+			source.Approved = g.approvedLocked(def.Name)
+		}
+		sources = append(sources, source)
 	}
 	next.Catalog = g.builder.Build(sources, g.config.MaxToolName)
 	g.snapshot.Store(next)
@@ -61,9 +66,15 @@ func (g *Gateway) settled(ctx context.Context) *snapshot {
 	return g.fresh()
 }
 
-// List returns the result of a list request: everything, on one page.
+// List returns the result of a list request: all that the chat may see, on one page.
 func (g *Gateway) List(ctx context.Context, client *chat.Client, list wire.List) wire.Object {
-	return wire.Object{}.With(list.Member(), g.settled(ctx).List(list, client.Modern))
+	return wire.Object{}.With(list.Member(), g.settled(ctx).List(list, client.Modern, g.seenBy(client)))
+}
+
+// seenBy counts a request as a use of its chat, and returns what that may see.
+func (g *Gateway) seenBy(client *chat.Client) func(*catalog.Section) bool {
+	state := g.Chats().Use(client.Chat)
+	return func(section *catalog.Section) bool { return policy.Sees(state, section) }
 }
 
 // Offer is what a handshake tells a client.
@@ -75,7 +86,7 @@ type Offer struct {
 // Offer returns what the servers offer a client.
 func (g *Gateway) Offer(ctx context.Context, client *chat.Client) Offer {
 	snap := g.settled(ctx)
-	offer := Offer{Instructions: snap.Instructions()}
+	offer := Offer{Instructions: snap.Instructions(g.seenBy(client))}
 	for _, section := range snap.Sections {
 		if listing := section.Listing; listing.Modern && client.Modern {
 			offer.Tasks = offer.Tasks || listing.Capabilities.At("extensions", wire.ExtensionTasks) != nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/policy"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -22,14 +24,18 @@ const MaxTasks = 10_000
 // task is a server's task under an id of ours. Servers' ids may collide, and
 // may be guessable, where a tokenless client's id is all that guards its task.
 type task struct {
-	id, own string
-	server  string
-	chat    chat.ID
-	modern  bool
-	used    time.Time // guarded by the table's lock
+	taskKey
+	id     string
+	chat   chat.ID
+	modern bool
+	used   time.Time // guarded by the table's lock
 }
 
-type taskKey struct{ server, own string }
+// taskKey is a task as its server knows it.
+type taskKey struct {
+	server, own string
+	owner       chat.ID // of the connection, if the server is isolated
+}
 
 // tasks is the table of tasks. The zero value is empty.
 type tasks struct {
@@ -40,7 +46,7 @@ type tasks struct {
 
 // adopt records the task that result creates, if it does, and returns the result
 // with our id.
-func (ts *tasks) adopt(result wire.Object, server string, call *upstream.Call) (_ wire.Object, isTask bool) {
+func (ts *tasks) adopt(result wire.Object, to target, call *upstream.Call) (_ wire.Object, isTask bool) {
 	var own string
 	if call.Client.Modern && string(result.Get("resultType")) == `"task"` {
 		own = result.Get("taskId").Text()
@@ -50,7 +56,7 @@ func (ts *tasks) adopt(result wire.Object, server string, call *upstream.Call) (
 	if own == "" {
 		return result, false
 	}
-	t := &task{id: rand.Text(), own: own, server: server, chat: call.Client.Chat, modern: call.Client.Modern, used: time.Now()}
+	t := &task{taskKey: taskKey{to.server, own, to.owner(call.Client)}, id: rand.Text(), chat: call.Client.Chat, modern: call.Client.Modern, used: time.Now()}
 
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -58,15 +64,15 @@ func (ts *tasks) adopt(result wire.Object, server string, call *upstream.Call) (
 		ts.byID, ts.byOwn = map[string]*task{}, map[taskKey]*task{}
 	}
 	// A restarted server may use an id again, and the old task's chat must not get the new one.
-	displaced := ts.byOwn[taskKey{server, own}]
+	displaced := ts.byOwn[t.taskKey]
 	if displaced == nil && len(ts.byID) >= MaxTasks {
 		displaced = slices.MinFunc(slices.Collect(maps.Values(ts.byID)), func(a, b *task) int { return a.used.Compare(b.used) })
 	}
 	if displaced != nil {
 		delete(ts.byID, displaced.id)
-		delete(ts.byOwn, taskKey{displaced.server, displaced.own})
+		delete(ts.byOwn, displaced.taskKey)
 	}
-	ts.byID[t.id], ts.byOwn[taskKey{server, own}] = t, t
+	ts.byID[t.id], ts.byOwn[t.taskKey] = t, t
 	return t.publish(result), true
 }
 
@@ -87,10 +93,10 @@ func (ts *tasks) find(id string, client *chat.Client) (*task, error) {
 	return t, nil
 }
 
-func (ts *tasks) findOwn(server, own string) *task {
+func (ts *tasks) findOwn(key taskKey) *task {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	return ts.byOwn[taskKey{server, own}]
+	return ts.byOwn[key]
 }
 
 func (ts *tasks) of(client *chat.Client) []*task {
@@ -124,19 +130,28 @@ func (t *task) publishState(snap *snapshot, state wire.Object) wire.Object {
 	return t.publish(snap.URIs.PublishResult(t.server, state))
 }
 
+// reachTask returns a client's task and its server, if the chat still sees that.
+func (g *Gateway) reachTask(snap *snapshot, id string, client *chat.Client) (*task, *upstream.Server, error) {
+	t, err := g.tasks.find(id, client)
+	if err != nil {
+		return nil, nil, err
+	} else if snap.servers[t.server] == nil {
+		return nil, nil, ServerNotFound(t.server)
+	} else if d := policy.Decide(snap.config, g.Chats().Use(client.Chat), snap.Section(t.server), nil); d.Hidden {
+		return nil, nil, errors.New(d.Why())
+	}
+	return t, snap.servers[t.server], nil
+}
+
 // callTask relays a request about one task.
 func (g *Gateway) callTask(ctx context.Context, call *upstream.Call) (wire.Object, error) {
-	t, err := g.tasks.find(call.Params.Get("taskId").Text(), call.Client)
+	snap := g.snapshot.Load()
+	t, server, err := g.reachTask(snap, call.Params.Get("taskId").Text(), call.Client)
 	if err != nil {
 		return nil, err
 	}
-	to := target{snap: g.snapshot.Load(), server: t.server, params: t.unpublish(call.Params)}
-	server := to.snap.servers[t.server]
-	if server == nil {
-		return nil, ServerNotFound(t.server)
-	} else if err := server.Wake(ctx); err != nil {
-		return nil, err
-	}
+	_ = server.Wake(ctx) // if it stays down, the call says why
+	to := target{snap: snap, server: t.server, params: t.unpublish(call.Params)}
 	call.Caller = taskCaller{call.Caller, t}
 	result, err := g.forward(ctx, to, call)
 	if err != nil {

@@ -19,10 +19,12 @@ var errRounds = fmt.Errorf("the server asked more than the limit of %d rounds of
 // relay sends a call, translating between its client's era and the server's.
 func (c *conn) relay(ctx context.Context, call *Call) (wire.Object, error) {
 	switch server, client := c.peer.Load().modern, call.Client.Modern; {
+	case server && !client:
+		return c.legacyToModern(ctx, call)
+	case server && call.Held:
+		return c.forwardAsking(ctx, call, call.Params)
 	case server == client:
 		return c.forward(ctx, call, call.Params)
-	case server:
-		return c.legacyToModern(ctx, call)
 	default:
 		return c.modernToLegacy(ctx, call)
 	}
@@ -60,19 +62,25 @@ func (c *conn) describe(meta wire.Object, client *chat.Client) wire.Object {
 	return meta
 }
 
-// legacyToModern keeps the client's one request open while the server, which
-// asks by returning, is called again with the answers.
+// legacyToModern adds what the modern era demands, and gives back what the
+// legacy one expects.
 func (c *conn) legacyToModern(ctx context.Context, call *Call) (wire.Object, error) {
 	params := call.Params.Without("task").With("_meta", c.describe(call.Params.Get("_meta").Object(), call.Client).Raw())
+	result, err := c.forwardAsking(ctx, call, params)
+	if call.Method == wire.ReadResource && wire.HasCode(err, wire.CodeInvalidParams) {
+		return nil, wire.AsError(err).WithCode(wire.CodeResourceNotFound)
+	}
+	return objectStructure(result), err
+}
+
+// forwardAsking keeps the client's one call open while a modern server, which
+// asks by returning, is called again with the answers.
+func (c *conn) forwardAsking(ctx context.Context, call *Call, params wire.Object) (wire.Object, error) {
 	for round := 0; ; round++ {
 		result, err := c.forward(ctx, call, params)
 		switch {
-		case call.Method == wire.ReadResource && wire.HasCode(err, wire.CodeInvalidParams):
-			return nil, wire.AsError(err).WithCode(wire.CodeResourceNotFound)
-		case err != nil:
-			return nil, err
-		case result.Get("resultType").Text() != "input_required":
-			return objectStructure(result), nil
+		case err != nil || !wire.NeedsInput(result):
+			return result, err
 		case round == MaxQuestionRounds:
 			return nil, errRounds
 		}
@@ -165,7 +173,9 @@ func ask(ctx context.Context, call *Call, method string, params wire.Object) (wi
 		}
 		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client that made this call does not support %s", method)
 	}
-	if call.Client.Modern {
+	if call.Caller == nil {
+		return nil, chat.ErrNotAsked
+	} else if call.Client.Modern {
 		params = params.Without("elicitationId")
 	} else if params.Get("mode").Text() == "url" {
 		params = params.WithDefault("elicitationId", wire.String(rand.Text()))

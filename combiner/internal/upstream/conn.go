@@ -45,8 +45,10 @@ type outgoing struct {
 // finds the chat for everything else that arrives.
 type conn struct {
 	*link
+	kind      config.Transport
 	transport transport
 	peer      atomic.Pointer[peer] // nil until the handshake is done
+	greeted   atomic.Pointer[peer] // the same, but set as soon as the server may ask questions
 
 	ctx  context.Context // ends, with the cause, when the conn fails
 	fail context.CancelCauseFunc
@@ -71,7 +73,16 @@ type link struct {
 	output *output
 	notify func(Notice)
 	topics *topics
+	roots  bool // the server may ask for roots
+
+	// These are set only for one chat's own connection.
+	owner  chat.ID
+	opener *Call             // the call that it is opened for
+	resume *peer             // the parked session to take up; nil if none
+	opened func(*peer) error // hears of each new session before it is used
 }
+
+func (l *link) isPrivate() bool { return l.owner != chat.ID{} }
 
 // pending is a request that the server has not answered.
 type pending struct {
@@ -98,7 +109,7 @@ func newConn(ctx context.Context, l *link) *conn {
 	for list := range c.listChanged {
 		c.listChanged[list] = newSignal()
 	}
-	c.subscriber = newSubscriber()
+	c.subscriber, c.audience.latest = newSubscriber(), l.opener
 	c.spawn(func() {
 		<-c.ctx.Done()
 		c.mu.Lock()
@@ -143,7 +154,9 @@ func (c *conn) begin(call *Call) *pending {
 	p.id = c.lastID
 	c.pending[p.id] = p
 	if call != nil {
-		c.audience.add(call.Client.Chat)
+		if c.audience.add(call.Client.Chat); c.isPrivate() {
+			c.audience.latest = call
+		}
 		c.mu.broadcastLocked()
 	}
 	if c.ctx.Err() != nil {

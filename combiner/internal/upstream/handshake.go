@@ -19,8 +19,8 @@ const (
 	extrasTimeout = 500 * time.Millisecond
 
 	// sharedCapabilities is declared to a legacy server once, for all chats; we
-	// decline for those that lack a part. Roots are missing because a server may
-	// keep one chat's and apply them to the next.
+	// decline for those that lack a part. Roots are offered only to an isolated
+	// server, since one that is shared may keep a chat's and apply them to the next.
 	sharedCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},` +
 		`"extensions":{"` + wire.ExtensionUI + `":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
 )
@@ -46,6 +46,14 @@ func dial(life, ctx context.Context, l *link, era config.Era) (*conn, error) {
 	if l.def.Problem != "" {
 		return nil, errors.New(l.def.Problem)
 	}
+	if l.def.Isolate && l.def.Transport == config.HTTP && era == config.AnyEra {
+		// Sessions are what the user has asked for, and only the legacy era has them.
+		if c, err := dialOnce(life, ctx, l, config.HTTP, config.Legacy); err == nil && c.peer.Load().session != "" {
+			return c, nil
+		} else if err == nil {
+			c.close()
+		}
+	}
 	c, err := dialOnce(life, ctx, l, l.def.Transport, era)
 	switch {
 	case errors.Is(err, errProbeFatal):
@@ -60,6 +68,7 @@ func dial(life, ctx context.Context, l *link, era config.Era) (*conn, error) {
 
 func dialOnce(life, ctx context.Context, l *link, transport config.Transport, era config.Era) (c *conn, err error) {
 	c = newConn(life, l)
+	c.kind = transport
 	switch transport {
 	case config.Stdio:
 		err = startStdio(c)
@@ -79,7 +88,9 @@ func dialOnce(life, ctx context.Context, l *link, transport config.Transport, er
 }
 
 func (c *conn) handshake(ctx context.Context, era config.Era) error {
-	if era == config.Legacy {
+	if c.resume != nil {
+		return c.resumeSession(ctx)
+	} else if era == config.Legacy {
 		return c.initialize(ctx)
 	}
 	probeCtx, cancel := context.WithCancel(ctx)
@@ -109,8 +120,7 @@ func (c *conn) handshake(ctx context.Context, era config.Era) error {
 	<-probed
 	switch {
 	case found != nil:
-		c.peer.Store(found)
-		c.subscriber.start(c)
+		c.adopt(ctx, found)
 		return nil
 	case era == config.Modern:
 		return fmt.Errorf("%s: %w", wire.Discover, probeErr)
@@ -141,9 +151,13 @@ func newPeer(version, session string, hello wire.Object) *peer {
 
 // initialize opens a legacy session, the conn's first or a later one.
 func (c *conn) initialize(ctx context.Context) error {
+	capabilities := wire.Raw(sharedCapabilities).Object()
+	if c.roots {
+		capabilities = capabilities.With("roots", wire.Raw(`{"listChanged":true}`))
+	}
 	hello := c.ownRequest(&peer{}, wire.Initialize, wire.Object{}.
 		With("protocolVersion", wire.String(wire.LegacyVersion)).
-		With("capabilities", wire.Raw(sharedCapabilities)).
+		With("capabilities", capabilities.Raw()).
 		With("clientInfo", c.Identity))
 	result, err := c.roundTrip(ctx, hello)
 	if err != nil {
@@ -154,6 +168,12 @@ func (c *conn) initialize(ctx context.Context) error {
 		return fmt.Errorf("%s: the server chose protocol version %.40q, which we do not speak", wire.Initialize, version)
 	}
 	opened := newPeer(version, hello.session, result)
+	if c.opened != nil {
+		if err := c.opened(opened); err != nil {
+			return err
+		}
+	}
+	c.greeted.Store(opened)
 	if err := c.post(opened, &wire.Message{Method: wire.Initialized}); err != nil {
 		return fmt.Errorf("%s: %w", wire.Initialized, err)
 	}
@@ -162,14 +182,20 @@ func (c *conn) initialize(ctx context.Context) error {
 		defer cancel()
 		_, _ = c.roundTrip(ctx, c.ownRequest(opened, wire.SetLevel, wire.Object{}.With("level", wire.String("debug"))))
 	}
+	c.adopt(ctx, opened)
+	return nil
+}
+
+// adopt makes opened the session that calls are sent in.
+func (c *conn) adopt(ctx context.Context, opened *peer) {
+	c.greeted.Store(opened)
 	first := c.peer.Swap(opened) == nil
-	if streaming, ok := c.transport.(*httpTransport); ok {
+	if streaming, ok := c.transport.(*httpTransport); ok && !opened.modern {
 		streaming.listen(ctx, opened)
 	}
 	if first {
 		c.subscriber.start(c)
 	}
-	return nil
 }
 
 // withSession runs send, and if the session turns out to have expired, opens a

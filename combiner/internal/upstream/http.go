@@ -224,7 +224,7 @@ func (t *httpTransport) listen(waiting context.Context, session *peer) {
 }
 
 func (t *httpTransport) close() {
-	if peer := t.conn.peer.Load(); peer != nil && peer.session != "" {
+	if peer := t.conn.peer.Load(); peer != nil && peer.session != "" && !t.conn.isPrivate() { // a chat's is parked
 		ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
 		defer cancel()
 		if resp, err := t.do(ctx, http.MethodDelete, t.url, peer.header(), nil); err == nil {

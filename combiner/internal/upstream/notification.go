@@ -13,6 +13,7 @@ import (
 type audience struct {
 	first   chat.ID // the first chat to call
 	several bool    // another has called since
+	latest  *Call   // on a chat's own connection, the way back to that chat
 
 	questions    map[string]context.CancelCauseFunc // open ones, by the server's id
 	elicitations map[string]chat.ID                 // URL elicitations not yet completed

@@ -6,9 +6,9 @@ import (
 	"io"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -43,7 +43,7 @@ func (o *output) add(label string, line []byte) {
 	if len(bytes.TrimSpace(line)) == 0 {
 		return
 	}
-	text := label + excerpt(o.redact(string(line)), outputLineBytes)
+	text := label + plain.Start(o.redact(string(line)), outputLineBytes) // redacted first: half a secret is not recognised
 	o.log.Debug("output", "line", text)
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -54,12 +54,4 @@ func (o *output) last() []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return slices.Clone(o.lines)
-}
-
-// excerpt returns the start of text. Redact first: half a secret is not recognised.
-func excerpt(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
 }

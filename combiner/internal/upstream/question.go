@@ -14,9 +14,9 @@ import (
 const (
 	// maxOpenQuestions bounds the goroutines that one server can make us start.
 	maxOpenQuestions = 1000
-	// taskPollWait is how long a task's question waits for its client to notice
-	// and ask for the task's result.
-	taskPollWait = time.Minute
+	// clientWait is how long a question waits for its chat to make the request
+	// that can carry it.
+	clientWait = time.Minute
 )
 
 var (
@@ -43,9 +43,10 @@ func (c *conn) question(m *wire.Message, origin *pending) {
 		answer, err := c.answer(ctx, m, suspects)
 		c.mu.Lock()
 		delete(c.audience.questions, string(m.ID))
+		c.mu.broadcastLocked()
 		c.mu.Unlock()
 		if !errors.Is(context.Cause(ctx), errWithdrawn) {
-			_ = c.post(cmp.Or(c.peer.Load(), &peer{}), wire.Response(m.ID, answer, err))
+			_ = c.post(cmp.Or(c.greeted.Load(), &peer{}), wire.Response(m.ID, answer, err))
 		}
 	})
 }
@@ -69,16 +70,23 @@ func (c *conn) suspectsLocked(origin *pending) (suspects []*pending) {
 }
 
 func (c *conn) answer(ctx context.Context, m *wire.Message, suspects []*pending) (wire.Object, error) {
-	switch m.Method {
-	case wire.Ping:
+	c.mu.Lock()
+	idle := len(running(suspects)) == 0
+	c.mu.Unlock()
+	task := m.Params.At("_meta", wire.MetaRelatedTask, "taskId").Text()
+	switch roots := m.Method == wire.ListRoots && c.roots; {
+	case m.Method == wire.Ping:
 		return nil, nil
-	case wire.Elicit, wire.Sample:
-	default:
-		return nil, wire.Errorf(wire.CodeMethodNotFound, "mcp-combiner does not offer %s to a server that chats share", m.Method)
+	case roots && !c.isPrivate(): // the standing connection of an isolated server serves no chat
+		return wire.Object{}.With("roots", wire.Array()), nil
+	case !roots && m.Method != wire.Elicit && m.Method != wire.Sample:
+		return nil, wire.Errorf(wire.CodeMethodNotFound, "mcp-combiner does not offer %s on this connection", m.Method)
+	case roots, c.isPrivate() && idle && task == "":
+		return c.askOwner(ctx, m)
 	}
 	var calls []*pending
 	var err error
-	if task := m.Params.At("_meta", wire.MetaRelatedTask, "taskId").Text(); task != "" {
+	if task != "" {
 		calls, err = c.awaitTaskResult(ctx, task)
 	} else {
 		calls, err = c.eliminate(ctx, suspects)
@@ -114,6 +122,24 @@ func (c *conn) answer(ctx context.Context, m *wire.Message, suspects []*pending)
 	return nil, err
 }
 
+// askOwner puts a question that need not belong to any call to the chat whose
+// connection this is: by way of its latest call, or failing that its next.
+func (c *conn) askOwner(ctx context.Context, m *wire.Message) (wire.Object, error) {
+	waiting, cancel := context.WithTimeoutCause(ctx, clientWait, errNoCaller)
+	defer cancel()
+	c.expectCompletion(m.Params, c.owner)
+	for tried := (*Call)(nil); ; {
+		var call *Call
+		if err := c.mu.await(waiting, func() bool { call = c.audience.latest; return call != tried }); err != nil {
+			return nil, err
+		}
+		if answer, err := ask(ctx, call, m.Method, m.Params); !errors.Is(err, chat.ErrNotAsked) {
+			return answer, err
+		}
+		tried = call
+	}
+}
+
 // eliminate finds the chat that a question is for, and returns its calls. A
 // call that succeeds while the question is open did not ask it. One that fails
 // or is cancelled may have, so it keeps its chat under suspicion.
@@ -134,7 +160,7 @@ func (c *conn) eliminate(ctx context.Context, suspects []*pending) (calls []*pen
 // awaitTaskResult returns the calls that wait for a task's result, which is how
 // its owner shows that it is ready for the task's questions.
 func (c *conn) awaitTaskResult(ctx context.Context, task string) (calls []*pending, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, taskPollWait, errNoCaller)
+	ctx, cancel := context.WithTimeoutCause(ctx, clientWait, errNoCaller)
 	defer cancel()
 	err = c.mu.await(ctx, func() bool {
 		calls = slices.DeleteFunc(running(c.suspectsLocked(nil)), func(p *pending) bool {

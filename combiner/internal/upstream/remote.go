@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -119,7 +120,7 @@ func (r *remote) refusal(resp *http.Response) *statusError {
 	} else if mediaType(resp) == "text/html" {
 		text = ""
 	}
-	e.text = excerpt(r.conn.def.Redact(strings.Join(strings.Fields(text), " ")), 200)
+	e.text = plain.Start(r.conn.def.Redact(strings.Join(strings.Fields(text), " ")), 200)
 	if e.status == http.StatusUnauthorized {
 		r.conn.doubt.raise()
 	}

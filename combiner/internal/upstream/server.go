@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -38,6 +40,8 @@ type run struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{} // closed when its processes, and all earlier runs', are gone
 
+	chats *isolation // nil unless the server is isolated
+
 	retry     signal    // a call wants the backoff cut short
 	earliest  time.Time // at which it may; guarded by the server's lock
 	restarted int       // likewise
@@ -58,11 +62,14 @@ func (s *Server) Name() string { return s.name }
 func (s *Server) Start(def *config.Connection) {
 	log := s.options.Log.With("server", s.name)
 	r := &run{done: make(chan struct{}), retry: newSignal(), link: &link{
-		Options: s.options, def: def, log: log, topics: &s.topics,
+		Options: s.options, def: def, log: log, topics: &s.topics, roots: def.Isolate,
 		output: &output{log: log, redact: def.Redact},
 		notify: func(notice Notice) { s.observer.Notified(s, notice) },
 	}}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
+	if def.Isolate {
+		r.chats = newIsolation(s.name, r)
+	}
 
 	var previous *run
 	s.update(nil, func() {
@@ -78,18 +85,29 @@ func (s *Server) Start(def *config.Connection) {
 		if previous != nil {
 			<-previous.done // two copies may want the same port or lock file
 		}
+		var work sync.WaitGroup
+		defer work.Wait()
+		if r.chats != nil {
+			r.chats.restore()
+			work.Go(r.chats.tend)
+		}
 		s.supervise(r)
 	}()
 }
 
 // Stop disables the server at once. The channel is closed when its processes
-// are gone.
-func (s *Server) Stop() <-chan struct{} {
+// are gone and its sessions ended.
+func (s *Server) Stop() <-chan struct{} { return s.stop(errors.New("the server was stopped")) }
+
+// Shutdown is Stop, except that chats' sessions are left for the next daemon.
+func (s *Server) Shutdown() <-chan struct{} { return s.stop(errShutdown) }
+
+func (s *Server) stop(cause error) <-chan struct{} {
 	done := make(chan struct{})
 	close(done)
 	s.update(nil, func() {
 		if s.run != nil {
-			s.run.cancel(errors.New("the server was stopped"))
+			s.run.cancel(cause)
 			done = s.run.done
 		}
 		s.doubtListsLocked(false)
@@ -114,9 +132,14 @@ func (s *Server) update(from *run, change func()) {
 }
 
 // Settle waits until the attempt to connect that is under way, if any, has
-// succeeded or failed. It returns why the server takes no calls, or nil.
+// succeeded or failed. It returns what Down then does.
 func (s *Server) Settle(ctx context.Context) error {
 	_ = s.mu.await(ctx, func() bool { return !s.trying })
+	return s.Down()
+}
+
+// Down returns why the server takes no calls, or nil.
+func (s *Server) Down() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, err := s.connLocked()
@@ -173,14 +196,48 @@ func (s *Server) failure(l *link, what string, cause error) error {
 // [*wire.Error]; any other is ours, and names the server. A call that may have
 // reached the server is never sent again.
 func (s *Server) Call(ctx context.Context, call *Call) (wire.Object, error) {
-	s.mu.Lock()
-	c, err := s.connLocked()
-	s.mu.Unlock()
+	c, release, err := s.connFor(ctx, call)
 	if err != nil {
 		return nil, err
 	}
+	defer release()
 	result, err := c.relay(ctx, call)
 	return result, s.explain(c, "did not finish the call", err)
+}
+
+// connFor returns the connection that a call belongs on, until release is called.
+func (s *Server) connFor(ctx context.Context, call *Call) (_ *conn, release func(), _ error) {
+	s.mu.Lock()
+	c, err := s.connLocked()
+	iso := s.isolationLocked()
+	s.mu.Unlock()
+	if iso == nil {
+		return c, func() {}, err
+	}
+	return iso.acquire(ctx, call, c, err)
+}
+
+// isolation returns the chats' connections; nil unless the server is enabled and isolated.
+func (s *Server) isolation() *isolation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.isolationLocked()
+}
+
+func (s *Server) isolationLocked() *isolation {
+	if s.state == control.Disabled {
+		return nil
+	}
+	return s.run.chats
+}
+
+// RootsChanged tells the server, if a chat has a connection of its own to it.
+func (s *Server) RootsChanged(id chat.ID) {
+	if iso := s.isolation(); iso != nil {
+		if c := iso.connOf(id); c != nil && c.roots && !c.peer.Load().modern {
+			c.spawn(func() { _ = c.post(c.peer.Load(), &wire.Message{Method: wire.RootsChanged}) })
+		}
+	}
 }
 
 // explain leaves the server's own errors as they are, and makes a failure of any other.
@@ -201,20 +258,24 @@ func (s *Server) Unsubscribe(topic Topic) { s.countTopic(topic, -1) }
 func (s *Server) countTopic(topic Topic, n int) {
 	s.topics.add(topic, n)
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.conn != nil {
-		s.conn.subscriber.outdated.raise()
+	c, iso := s.conn, s.isolationLocked()
+	s.mu.Unlock()
+	if iso != nil {
+		c = iso.connOf(topic.Chat)
+	}
+	if c != nil {
+		c.subscriber.outdated.raise()
 	}
 }
 
-// Subscribed waits for the server's answer to a Subscribe.
-func (s *Server) Subscribed(ctx context.Context, topic Topic) error {
-	s.mu.Lock()
-	c, err := s.connLocked()
-	s.mu.Unlock()
+// Subscribed waits for the server's answer to a client's Subscribe.
+func (s *Server) Subscribed(ctx context.Context, client *chat.Client, topic Topic) error {
+	c, release, err := s.connFor(ctx, &Call{Client: client})
 	if err != nil {
 		return err
 	}
+	defer release()
+	c.subscriber.outdated.raise()
 	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
 	return s.explain(c, "did not take the subscription", c.subscriber.await(ctx, topic))

@@ -8,12 +8,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
 // Topic is something whose updates a client wants: a resource, or in the modern
-// era a task. Exactly one field is set.
-type Topic struct{ URI, Task string }
+// era a task.
+type Topic struct {
+	URI, Task string  // exactly one is set
+	Chat      chat.ID // on an isolated server, whose connection it concerns
+}
 
 // member returns the member of a listen filter that names t, and its name there.
 func (t Topic) member() (member, name string) {
@@ -40,10 +44,13 @@ func (t *topics) add(topic Topic, n int) {
 	}
 }
 
-func (t *topics) wanted() map[Topic]int {
+// wanted returns the topics of a chat's own connection, or of the shared one.
+func (t *topics) wanted(owner chat.ID) map[Topic]int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return maps.Clone(t.counts)
+	wanted := maps.Clone(t.counts)
+	maps.DeleteFunc(wanted, func(topic Topic, _ int) bool { return topic.Chat != owner })
+	return wanted
 }
 
 // subscriber keeps what a conn is subscribed to in step with the topics wanted.
@@ -127,7 +134,7 @@ func (s *subscriber) subscribe(c *conn, peer *peer) map[Topic]error {
 		_, err := c.request(ctx, method, wire.Object{}.With("uri", wire.String(topic.URI)))
 		return err
 	}
-	for topic := range c.topics.wanted() {
+	for topic := range c.topics.wanted(c.owner) {
 		if err, asked := before[topic]; asked && err == nil || topic.Task != "" {
 			outcomes[topic] = nil
 		} else {
@@ -145,7 +152,7 @@ func (s *subscriber) subscribe(c *conn, peer *peer) map[Topic]error {
 // listen replaces a modern server's listen stream if it has ended or the topics
 // have changed. The old one is kept until the new one is acknowledged.
 func (s *subscriber) listen(c *conn, peer *peer) map[Topic]error {
-	wanted := c.topics.wanted()
+	wanted := c.topics.wanted(c.owner)
 	select {
 	case <-s.listening:
 	default:
@@ -155,7 +162,7 @@ func (s *subscriber) listen(c *conn, peer *peer) map[Topic]error {
 	}
 	defer s.stopListening()
 	s.stopListening, s.listening = func() {}, nil
-	filter := listenFilter(peer, wanted)
+	filter := listenFilter(peer, wanted, !c.isPrivate())
 	if len(filter) == 0 {
 		return nil
 	}
@@ -194,9 +201,9 @@ func (s *subscriber) listen(c *conn, peer *peer) map[Topic]error {
 	return outcomes
 }
 
-func listenFilter(peer *peer, wanted map[Topic]int) (filter wire.Object) {
+func listenFilter(peer *peer, wanted map[Topic]int, lists bool) (filter wire.Object) {
 	for list := range wire.ListCount {
-		if peer.capabilities.At(list.Capability(), "listChanged").True() {
+		if lists && peer.capabilities.At(list.Capability(), "listChanged").True() {
 			filter = filter.With(list.ListenFlag(), wire.Raw("true"))
 		}
 	}

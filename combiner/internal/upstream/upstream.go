@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -29,6 +30,9 @@ type Options struct {
 	Log      *slog.Logger
 	Timing   Timing
 	Identity wire.Raw // our name and version, as a server sees them
+
+	Chats     *chat.Registry
+	Isolation func() config.Isolation // the timers now in force
 }
 
 // Observer hears from a server. Its methods must not block.
@@ -52,7 +56,12 @@ type Call struct {
 	Method string
 	Params wire.Object // with the server's own names and URIs
 	Client *chat.Client
-	Caller chat.Caller
+	Caller chat.Caller // nil if the client cannot be reached through this request
+
+	// Held means that the client has already been asked something in this call. A
+	// modern server's questions then go through Caller too, instead of ending the
+	// call, lest the client's retry look like a new one.
+	Held bool
 
 	// Header holds the client's Mcp-Param headers, and Mirrors those that the
 	// tool needs. Only a modern HTTP server is sent either.

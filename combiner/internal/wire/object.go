@@ -97,10 +97,11 @@ func (v Raw) Equivalent(other Raw) bool {
 }
 
 // Canonical returns v with sorted keys and no white space. Numbers keep their
-// spelling, since normalising them would round the big ones.
+// spelling, since normalising them would round the big ones. A value with
+// repeated keys or broken Unicode, whose meaning could change, is returned as it is.
 func (v Raw) Canonical() Raw {
 	out := jsontext.Value(bytes.Clone(v))
-	_ = out.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false)) // on failure out is unchanged
+	_ = out.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false))
 	return Raw(out)
 }
 
@@ -112,7 +113,11 @@ func String(s string) Raw {
 
 // Array returns the array of elements.
 func Array(elements ...Raw) Raw {
-	out := Raw{'['}
+	size := len("[]")
+	for _, element := range elements {
+		size += len(element) + 1
+	}
+	out := append(make(Raw, 0, size), '[')
 	for i, element := range elements {
 		if i > 0 {
 			out = append(out, ',')
@@ -266,9 +271,9 @@ func (o Object) Repeated() string {
 // Raw returns the text of o.
 func (o Object) Raw() Raw { return o.AppendTo(make([]byte, 0, o.Size())) }
 
-// Size returns at least the length of o's text, and at most one byte more.
+// Size returns the length of o's text.
 func (o Object) Size() int {
-	size := 2
+	size := len("{}") - min(len(o), 1) // each member but the first brings a comma
 	for _, m := range o {
 		size += len(m.head) + len(m.value) + len(m.tail) + 1
 	}

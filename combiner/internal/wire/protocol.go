@@ -62,6 +62,7 @@ const (
 const (
 	Initialized      = "notifications/initialized"
 	Cancelled        = "notifications/cancelled"
+	RootsChanged     = "notifications/roots/list_changed"
 	Progress         = "notifications/progress"
 	Log              = "notifications/message"
 	ResourceUpdated  = "notifications/resources/updated"
@@ -138,3 +139,12 @@ func Finished(result Object) Object { return result.WithDefault("resultType", Ra
 func Uncached(result Object) Object {
 	return Finished(result).WithDefault("ttlMs", Raw("0")).WithDefault("cacheScope", Raw(`"private"`))
 }
+
+// MayAsk reports whether a request is one of the three that run something on a
+// server, which are also those that the modern era lets ask questions.
+func MayAsk(method string) bool {
+	return method == CallTool || method == GetPrompt || method == ReadResource
+}
+
+// NeedsInput reports whether a modern result is a question rather than the end of a call.
+func NeedsInput(result Object) bool { return string(result.Get("resultType")) == `"input_required"` }

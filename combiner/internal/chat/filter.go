@@ -1,0 +1,75 @@
+package chat
+
+import "slices"
+
+// Layer is who has set a part of a filter.
+type Layer int
+
+// The layers, from the most authority to the least.
+const (
+	Project Layer = iota // from the project's files, by the client's shim
+	Host                 // over REST
+	Agent                // through the meta-tools
+)
+
+func (l Layer) String() string { return [...]string{"project", "host", "agent"}[l] }
+
+// Rule is one layer's say on which servers a chat sees. The zero value hides none.
+type Rule struct {
+	// Allow, if not nil, hides every other server, also those added later.
+	Allow []string `json:"allow,omitzero"`
+	Deny  []string `json:"deny,omitempty"`
+}
+
+func (r Rule) hides(server string) bool {
+	return slices.Contains(r.Deny, server) || r.Allow != nil && !slices.Contains(r.Allow, server)
+}
+
+// Enable returns r with server no longer hidden.
+func (r Rule) Enable(server string) Rule {
+	r.Deny = slices.DeleteFunc(slices.Clone(r.Deny), func(denied string) bool { return denied == server })
+	if r.hides(server) {
+		r.Allow = append(slices.Clip(r.Allow), server)
+	}
+	return r
+}
+
+// Disable returns r with server hidden.
+func (r Rule) Disable(server string) Rule {
+	if !slices.Contains(r.Deny, server) {
+		r.Deny = append(slices.Clip(r.Deny), server)
+	}
+	return r
+}
+
+// Filter is a chat's rules by [Layer], all of which must allow a server. The
+// rules' lists are never modified.
+type Filter [Agent + 1]Rule
+
+// Hides reports whether server is hidden, and by which layer; the highest, if several.
+func (f *Filter) Hides(server string) (by Layer, hidden bool) {
+	for layer := range f {
+		if f[layer].hides(server) {
+			return Layer(layer), true
+		}
+	}
+	return 0, false
+}
+
+// Disabled returns the hidden ones of the configured servers, and any others
+// that a rule names, sorted.
+func (f *Filter) Disabled(configured []string) []string {
+	disabled := append([]string{}, configured...)
+	for _, rule := range f {
+		disabled = append(disabled, rule.Deny...)
+	}
+	slices.Sort(disabled)
+	return slices.DeleteFunc(slices.Compact(disabled), func(server string) bool {
+		_, hidden := f.Hides(server)
+		return !hidden
+	})
+}
+
+func (f *Filter) isEmpty() bool {
+	return !slices.ContainsFunc(f[:], func(r Rule) bool { return r.Allow != nil || len(r.Deny) > 0 })
+}

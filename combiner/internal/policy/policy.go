@@ -1,0 +1,137 @@
+// Package policy decides whether a chat may make a call. It is a pure function
+// of the config, the catalog and the chat's state; listing, calling and
+// explaining all ask it.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
+)
+
+// Rules that stand in no permissions block. Any other rule is named by its field
+// in servers.json.
+const (
+	RuleDefault = "default"
+	RuleGrant   = "grant"
+)
+
+// Decision is the outcome for one call.
+type Decision struct {
+	Action  config.Action
+	Rule    string // what decided, such as "servers.github.permissions.deny" or "filter.host"
+	Pattern string // the glob that matched, if one did
+	Hidden  bool   // the tool is not listed either
+
+	// Unavailable is what becomes of Elicit if the client cannot ask.
+	Unavailable config.Action
+
+	why string // for a decision that Rule and Pattern do not explain
+}
+
+// Sees reports whether a chat may see a server. The meta-tools are always there.
+func Sees(state *chat.State, section *catalog.Section) bool {
+	_, hidden := state.Filter.Hides(section.Def.Name)
+	return section.Builtin || !hidden
+}
+
+// Decide rules on a request to a section's server. tool is nil for anything but
+// a tool call, which only the chat's filter can stop.
+func Decide(cfg *config.Config, state *chat.State, section *catalog.Section, tool *catalog.Entry) Decision {
+	def := section.Def
+	hide := func(rule, why string) Decision {
+		return Decision{Action: config.Deny, Rule: rule, Hidden: true, why: why}
+	}
+	switch {
+	case !Sees(state, section):
+		layer, _ := state.Filter.Hides(def.Name)
+		why := fmt.Sprintf("server '%s' is turned off for this chat by its %s", def.Name, layer)
+		if layer == chat.Agent {
+			why += "; combiner__session_enable_server turns it on"
+		}
+		return hide("filter."+layer.String(), why)
+	case tool == nil:
+		return Decision{Action: config.Allow, Rule: RuleDefault}
+	case tool.Hidden == catalog.Filtered:
+		return hide(def.Field+".toolFilter", "the server's toolFilter does not include it")
+	case tool.Hidden == catalog.Unapproved:
+		return hide(def.Field+".pin", "it is new or changed, and withheld until the user runs: mcp-combiner approve "+plain.ShellWord(def.Name))
+	}
+
+	own, global := def.Permissions, cfg.Permissions
+	if section.Builtin {
+		own, global = cfg.Builtins[def.Name], config.Permissions{}
+	}
+	d := byPermissions(def, &own, &global, tool.Own)
+	if d.Action == config.Elicit {
+		if state.Granted(def.Name, tool.Own, tool.Digest) {
+			return Decision{Action: config.Allow, Rule: RuleGrant, why: `the user chose "Allow for session" in this chat`}
+		}
+		d.Unavailable = cmp.Or(own.ElicitUnavailable, global.ElicitUnavailable, config.Deny)
+	}
+	return d
+}
+
+// byPermissions goes through deny, elicit, allow and default. The lists of both
+// blocks count; of the defaults the server's wins.
+func byPermissions(def *config.Server, own, global *config.Permissions, name string) Decision {
+	for _, list := range [...]struct {
+		action     config.Action
+		globs      config.Globs
+		field, key string
+	}{
+		{config.Deny, own.Deny, own.Field, ".deny"}, {config.Deny, global.Deny, global.Field, ".deny"},
+		{config.Elicit, own.Elicit, own.Field, ".elicit"}, {config.Elicit, global.Elicit, global.Field, ".elicit"},
+		{config.Allow, own.Allow, own.Field, ".allow"}, {config.Allow, def.AutoApprove, def.Field, ".autoApprove"},
+		{config.Allow, global.Allow, global.Field, ".allow"},
+	} {
+		if pattern := list.globs.Find(name); pattern != "" {
+			return Decision{Action: list.action, Rule: list.field + list.key, Pattern: pattern}
+		}
+	}
+	for _, block := range [...]*config.Permissions{own, global} {
+		if block.Default != "" {
+			return Decision{Action: block.Default, Rule: block.Field + ".default"}
+		}
+	}
+	return Decision{Action: config.Allow, Rule: RuleDefault, why: "no pattern matches, and no default is set"}
+}
+
+// Why returns the reason for d, as a clause.
+func (d Decision) Why() string {
+	switch {
+	case d.why != "":
+		return d.why
+	case d.Pattern != "":
+		return fmt.Sprintf("it matches %q in %s", d.Pattern, d.Rule)
+	}
+	return fmt.Sprintf("no pattern matches, and %s is %q", d.Rule, d.Action)
+}
+
+// Misdirected returns a warning for each deny or elicit pattern that seems to be
+// written for a server's published names. Such a pattern stops nothing.
+func Misdirected(cfg *config.Config, def *config.Server, tools []*catalog.Entry) (warnings []string) {
+	for _, block := range []config.Permissions{def.Permissions, cfg.Permissions} {
+		for _, pattern := range slices.Concat(block.Deny, block.Elicit) {
+			var meant *catalog.Entry
+			for _, tool := range tools {
+				if (config.Globs{pattern}).Match(tool.Own) {
+					meant = nil
+					break
+				} else if (config.Globs{pattern}).Match(tool.Published) {
+					meant = tool
+				}
+			}
+			if meant != nil {
+				warnings = append(warnings, fmt.Sprintf("%q in %s does not stop %s: patterns are matched without the server's prefix, against %q",
+					pattern, block.Field, meant.Published, meant.Own))
+			}
+		}
+	}
+	return warnings
+}

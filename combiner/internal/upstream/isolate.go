@@ -1,0 +1,236 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+// Limits of one isolated server.
+const (
+	MaxChatProcesses = 32
+	MaxChatSessions  = 10_000
+)
+
+// reapInterval is how often a live session checks on its chat.
+const reapInterval = 500 * time.Millisecond
+
+// isolation is the per-chat connections of one run of an isolated server. The
+// standing connection serves only for its lists and health.
+//
+// A chat's session is live while the chat is attached or within the grace, then
+// parked, if it has an id to resume it by, and at last forgotten.
+type isolation struct {
+	server string
+	run    *run
+	work   sync.WaitGroup
+
+	mu     sync.Mutex
+	ended  bool // with the run; work takes no more
+	live   map[chat.ID]*private
+	parked map[chat.ID]parked // also has the sessions of those that are live
+}
+
+// private is one chat's connection, from before it is open until it is closed.
+type private struct {
+	ready chan struct{} // closed when conn or err is set
+	conn  *conn
+	err   error
+	gone  chan struct{} // closed when it has left the table
+
+	// The isolation's lock guards these.
+	calls   int
+	used    time.Time
+	closing bool
+}
+
+func newPrivate() *private { return &private{ready: make(chan struct{}), gone: make(chan struct{})} }
+
+// acquire returns the connection of a call's chat, opening it if need be; calls
+// that come meanwhile share that one attempt. standing is the server's standing
+// connection, or the reason why there is none.
+func (iso *isolation) acquire(ctx context.Context, call *Call, standing *conn, down error) (_ *conn, release func(), _ error) {
+	id := call.Client.Chat
+	if id.Call != 0 {
+		return nil, nil, fmt.Errorf("server '%s' keeps a session for each chat, and this request names no chat; connect to %s",
+			iso.server, clienttoken.URL("", "<token>"))
+	}
+	for {
+		p, usable, err := iso.join(call, standing, down)
+		if err != nil {
+			return nil, nil, err
+		}
+		release, wait := func() { iso.leave(p) }, p.ready
+		if !usable {
+			release, wait = func() {}, p.gone
+		}
+		select {
+		case <-wait:
+		case <-ctx.Done():
+			release()
+			return nil, nil, context.Cause(ctx)
+		}
+		if usable && p.err != nil {
+			release()
+			return nil, nil, fmt.Errorf("server '%s' could not open this chat's session: %s", iso.server, iso.run.def.Redact(p.err.Error()))
+		} else if usable {
+			return p.conn, release, nil
+		}
+	}
+}
+
+// join counts a call on its chat's connection, unless that is on its way out.
+func (iso *isolation) join(call *Call, standing *conn, down error) (_ *private, usable bool, _ error) {
+	iso.mu.Lock()
+	defer iso.mu.Unlock()
+	id, limit, what := call.Client.Chat, MaxChatSessions, "sessions"
+	if iso.run.def.Transport == config.Stdio {
+		limit, what = MaxChatProcesses, "processes"
+	}
+	p := iso.live[id]
+	switch {
+	case iso.ended:
+		return nil, false, fmt.Errorf("server '%s': %w", iso.server, context.Cause(iso.run.ctx))
+	case p != nil && (p.closing || p.conn != nil && p.conn.ctx.Err() != nil):
+		return p, false, nil
+	case p != nil:
+	case down != nil:
+		return nil, false, down
+	case len(iso.live) >= limit:
+		return nil, false, fmt.Errorf("server '%s' has reached the limit of %d %s, one for each chat; close a chat that uses it, or restart the server",
+			iso.server, limit, what)
+	default:
+		p = newPrivate()
+		iso.live[id] = p
+		iso.work.Go(func() { iso.keep(p, call, standing) })
+	}
+	p.calls++
+	return p, true, nil
+}
+
+func (iso *isolation) leave(p *private) {
+	iso.mu.Lock()
+	defer iso.mu.Unlock()
+	p.calls--
+	p.used = time.Now()
+}
+
+// keep owns a chat's connection for its whole life.
+func (iso *isolation) keep(p *private, opener *Call, standing *conn) {
+	id := opener.Client.Chat
+	c, err := iso.open(opener, standing)
+	iso.mu.Lock()
+	p.conn, p.err, p.closing = c, err, err != nil
+	iso.mu.Unlock()
+	close(p.ready)
+	if err == nil {
+		for pause(c.ctx, reapInterval, nil) && !iso.retire(id, p) {
+		}
+		c.close()
+	}
+	iso.mu.Lock()
+	defer iso.mu.Unlock()
+	delete(iso.live, id)
+	if session, resumable := iso.parked[id]; resumable && err == nil {
+		iso.parked[id] = parked{session.Session, time.Now()}
+	}
+	close(p.gone)
+}
+
+// retire reports whether a connection is no longer wanted, and if so admits no
+// more calls to it. A goodbye parks a session at once, but does not cut short
+// the grace of a process, whose state cannot be brought back.
+func (iso *isolation) retire(id chat.ID, p *private) bool {
+	presence, grace := iso.run.Chats.Presence(id), iso.run.Isolation().Grace
+	iso.mu.Lock()
+	defer iso.mu.Unlock()
+	_, resumable := iso.parked[id]
+	away := !presence.Attached && time.Since(presence.Seen) >= grace && time.Since(p.used) >= grace
+	p.closing = p.calls == 0 && (away || presence.Ended || presence.Left && resumable)
+	return p.closing
+}
+
+// open connects for one chat, in the way that the standing connection found.
+func (iso *isolation) open(opener *Call, standing *conn) (*conn, error) {
+	id, known := opener.Client.Chat, standing.peer.Load()
+	l := *iso.run.link
+	l.owner, l.opener, l.roots = id, opener, opener.Client.CanAnswer(wire.ListRoots, nil)
+	l.opened = func(session *peer) error { return iso.remember(id, session) }
+	l.notify = func(notice Notice) {
+		notice.Chat = id
+		iso.run.notify(notice)
+	}
+	iso.mu.Lock()
+	if session, resumable := iso.parked[id]; resumable && !known.modern {
+		l.resume = &peer{version: session.Version, session: session.ID, capabilities: known.capabilities}
+	}
+	iso.mu.Unlock()
+
+	era := config.Legacy
+	if known.modern {
+		era = config.Modern
+	}
+	ctx, cancel := context.WithTimeoutCause(iso.run.ctx, l.Timing.Start, fmt.Errorf("no answer within %s", l.Timing.Start))
+	defer cancel()
+	c, err := dialOnce(iso.run.ctx, ctx, &l, standing.kind, era)
+	if err == nil && l.roots && !known.modern {
+		c.awaitRoots(ctx)
+	}
+	return c, err
+}
+
+// resumeSession takes up a parked session, or opens a new one if the server has
+// let it go. A server that cannot be reached is not taken to have done so.
+func (c *conn) resumeSession(ctx context.Context) error {
+	// Ids must not repeat within a session. These fit in 31 bits, as some servers need.
+	c.mu.Lock()
+	c.lastID = time.Now().Unix() % 2_000_000 * 1000
+	c.mu.Unlock()
+	_, err := c.roundTrip(ctx, c.ownRequest(c.resume, wire.Ping, nil))
+	_, answered := errors.AsType[*wire.Error](err)
+	refused, _ := errors.AsType[*statusError](err)
+	switch {
+	case err == nil || answered:
+		c.adopt(ctx, c.resume)
+		return nil
+	case errors.Is(err, errExpired), refused != nil && !refused.isPassing():
+		return c.initialize(ctx)
+	}
+	return err
+}
+
+// awaitRoots gives a server that asks for roots as soon as it is initialized the
+// time to get and apply them, so that they hold from the chat's first call.
+func (c *conn) awaitRoots(ctx context.Context) {
+	const answerTime, applyTime = 5 * time.Second, 100 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	pinging, stop := context.WithTimeout(ctx, extrasTimeout)
+	defer stop()
+	_, _ = c.request(pinging, wire.Ping, nil) // its question comes before this answer
+	asked := false
+	_ = c.mu.await(ctx, func() bool {
+		asked = c.audience.questions != nil
+		return len(c.audience.questions) == 0
+	})
+	if asked {
+		pause(ctx, applyTime, nil)
+	}
+}
+
+// connOf returns a chat's connection if it is open, or nil.
+func (iso *isolation) connOf(id chat.ID) *conn {
+	iso.mu.Lock()
+	defer iso.mu.Unlock()
+	if p := iso.live[id]; p != nil {
+		return p.conn
+	}
+	return nil
+}
