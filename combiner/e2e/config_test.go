@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
@@ -71,4 +72,14 @@ func TestConfigIsFoundInTheStandardPlaces(t *testing.T) {
 		}
 		equal(t, *h.launch("mcp-combiner", "--mcp", "--port", "0").health().ConfigPath, path)
 	}
+}
+
+func TestStalledReloadHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	d := start(t, object{"s": mockServer()})
+	must(t, syscall.Mkfifo(d.path("pipe.env"), 0o600))
+	d.configure(object{"servers": object{"s": with(mockServer(), "envFile", "pipe.env")}})
+	eventually(t, "status says why", func() bool { return strings.Contains(d.health().ConfigError, "took longer") })
+	contains(t, d.connect(modern, "").names("tools"), "s_echo")
+	equal(t, d.stop(syscall.SIGTERM), 0)
 }

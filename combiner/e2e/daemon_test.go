@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -108,11 +111,12 @@ type home struct {
 	t   *testing.T
 	dir string
 	env []string
+	stdin string // of the next commands
 }
 
 func newHome(t *testing.T, env ...string) *home {
 	dir := t.TempDir()
-	return &home{t, dir, append([]string{
+	return &home{t: t, dir: dir, env: append([]string{
 		"HOME=" + dir, "USER=tester", "PATH=" + os.Getenv("PATH"), "XDG_STATE_HOME=" + dir + "/state", "GORACE=atexit_sleep_ms=0",
 		"MCP_COMBINER_INITIAL_BACKOFF=0.1",
 	}, env...)}
@@ -147,6 +151,7 @@ func (h *home) run(args ...string) outcome {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program("mcp-combiner"), args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = h.dir, h.env, &stdout, &stderr
+	cmd.Stdin = strings.NewReader(h.stdin)
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		h.t.Fatal(err)
 	}
@@ -195,6 +200,21 @@ func (h *home) serve(flags ...string) *daemon {
 	return h.launch("mcp-combiner", append([]string{"--mcp", "--config", h.path("servers.json"), "--port", "0"}, flags...)...)
 }
 
+// fixedPort returns the flags for a daemon that is to be restarted. Its port is
+// below the range that the system hands out, so that no other test's socket can
+// take it in between.
+func fixedPort(t *testing.T) []string {
+	for {
+		port := fmt.Sprint(20_000 + lastPort.Add(1))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			must(t, listener.Close())
+			return []string{"--port", port}
+		}
+	}
+}
+
+var lastPort atomic.Int32
+
 // start is the usual set-up: a combiner with these servers, all of them ready.
 func start(t *testing.T, servers object, flags ...string) *daemon {
 	t.Helper()
@@ -238,6 +258,13 @@ func (d *daemon) stop(signal syscall.Signal) int {
 		d.t.Error("the process did not exit")
 	}
 	return d.cmd.ProcessState.ExitCode()
+}
+
+// restart stops the daemon, and starts another on its port and so on its state.
+func (d *daemon) restart(signal syscall.Signal) *daemon {
+	d.t.Helper()
+	d.stop(signal)
+	return d.serve("--port", d.port())
 }
 
 func (d *daemon) port() string { return d.base[strings.LastIndex(d.base, ":")+1:] }

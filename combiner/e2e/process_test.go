@@ -65,13 +65,13 @@ func TestChildEnvironmentAndFolder(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "LC_TIME=C", "AWS_SECRET=unrelated", "WANTED_ONE=1", "MCP_COMBINER_AUTH_TOKEN=inbound-bearer", "GIVEN=value")
 	h.write("work/.keep", "")
-	h.write("vars.env", "FROM_FILE='a b'\r\n")
+	h.write("vars.env", "FROM_FILE=\"a $B\"\r\n")
 	entry := shellServer("env >seen; exec $MOCK")
 	with(entry["env"].(object), "A", "${GIVEN}-${UNSET:-x}", "N", 5, "B", true, "USER", nil)
 	h.start(object{"servers": object{"s": with(entry, "cwd", "work", "envFile", "vars.env", "inheritEnv", []string{"GORACE", "WANTED_*", "MCP_*"})}})
 	seen, err := os.ReadFile(h.path("work/seen"))
 	must(t, err)
-	contains(t, string(seen), "LC_TIME=C\n", "HOME="+h.dir+"\n", "WANTED_ONE=1\n", "A=value-x\n", "N=5\n", "B=True\n", "FROM_FILE=a b\n")
+	contains(t, string(seen), "LC_TIME=C\n", "HOME="+h.dir+"\n", "WANTED_ONE=1\n", "A=value-x\n", "N=5\n", "B=True\n", "FROM_FILE=a $B\n")
 	lacks(t, string(seen), "unrelated", "inbound-bearer", "GIVEN=", "USER=")
 }
 

@@ -271,7 +271,7 @@ func TestTasks(t *testing.T) {
 
 		var id string
 		for _, name := range []string{"a", "b"} {
-			created := c.request("tools/call", `{"name":"`+name+`_t","task":{}}`)
+			created := c.request("tools/call", `{"name":"`+name+`_t","task":{},"_meta":{"progressToken":"mine"}}`)
 			id = created.at("result", "task", "taskId") + created.at("result", "taskId")
 			contains(t, c.request("tasks/get", `{"taskId":`+id+`}`).raw, `"taskId":`+id, "on "+name, "file://"+name+"//out")
 			equal(t, fakes[name].got("tasks/get")[0].at("params", "taskId"), `"1"`)
@@ -293,6 +293,8 @@ func TestTasks(t *testing.T) {
 		c.listen()
 		fakes["b"].notify(wire.LegacyTaskStatus, `{`+task+`}`)
 		equal(t, c.awaitHeard(wire.LegacyTaskStatus, 1).at("params", "taskId"), id)
+		fakes["b"].notify(wire.Progress, `{"progress":1,"progressToken":`+fakes["b"].got("tools/call")[0].at("params", "_meta", "progressToken")+`}`)
+		equal(t, c.awaitHeard(wire.Progress, 1).at("params", "progressToken"), `"mine"`)
 		equal(t, strings.Count(c.request("tasks/list", "{}").raw, "taskId"), 2)
 		equal(t, string(stranger.request("tasks/list", "{}").Result), `{"tasks":[]}`)
 		c.answer = always(accepted)
@@ -300,4 +302,46 @@ func TestTasks(t *testing.T) {
 		contains(t, c.awaitHeard(wire.Elicit, 1).raw, `{"taskId":`+id+`}`)
 		lacks(t, d.connect(modern, "").request("server/discover", "{}").raw, "tasks")
 	})
+}
+
+func TestWithdrawnQuestionGoesToNoBystander(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, legacyStdio, "t", "slow")
+	f.on("slow", func(*request) {})
+	f.on("t", func(r *request) {
+		r.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"elicitation/create","params":%s}`+"\n%s\n"+`{"jsonrpc":"2.0","id":%[1]s,"result":{}}`,
+			r.ID, form, notification(wire.Cancelled, `{"requestId":`+string(r.ID)+`}`)))
+	})
+	d := start(t, object{"s": f.entry()})
+	asker, bystander := d.connect(modern, "chat-asker"), d.connect(modern, "chat-bystander")
+	reply := background(func() message { return bystander.call("s_slow", "{}") })
+	slow := f.await("tools/call", 1)
+	for range 30 {
+		asker.call("s_t", "{}")
+	}
+	slow.replyText("undisturbed")
+	equal(t, receive(t, reply).text(), "undisturbed")
+}
+
+func TestUnansweredQuestionDoesNotBlockTheChatsNext(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, legacyStdio, "older", "newer")
+	f.on("older", func(*request) {})
+	f.on("newer", asking(wire.Elicit, form))
+	c := start(t, object{"s": f.entry()}).connect(modern, "only-chat")
+	older := background(func() message { return c.call("s_older", "{}") })
+	running := f.await("tools/call", 1)
+	contains(t, c.call("s_newer", "{}").raw, "input_required")
+	go running.ask(wire.Elicit, `{"message":"Second?"}`)
+	contains(t, receive(t, older).raw, "Second?")
+}
+
+func TestQuestionsPassThroughTwoCombiners(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, legacyStdio, "t")
+	f.on("t", asking(wire.Elicit, form))
+	inner := start(t, object{"s": f.entry()})
+	c := start(t, object{"inner": object{"url": inner.base + "/mcp"}}).connect(modern, "")
+	c.answer = always(accepted)
+	equal(t, c.call("inner_s_t", "{}").text(), accepted)
 }

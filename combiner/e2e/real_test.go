@@ -45,8 +45,11 @@ func TestRealServersWithTheTypeScriptClients(t *testing.T) {
 		`{"name":"c","inputSchema":{"type":["object","null"],"properties":{"x":true},"required":[1]},"outputSchema":{"properties":{}}}`,
 		`{"name":"d","inputSchema":[],"outputSchema":{"type":"object","properties":{"x":{"$ref":"#/$defs/gone"}}}}`,
 		`{"name":"e","inputSchema":{},"outputSchema":{"type":"object","properties":{"x":{"type":"str"}}}}`,
-		`{"name":"f","inputSchema":{},"outputSchema":{"type":"object","properties":{"x":{"type":"string","pattern":"(?P<n>a)"}}}}`,
+		`{"name":"f","inputSchema":{},"outputSchema":{"type":"object","properties":{"x":{"type":"string","pattern":"(?P<n>a)"},`+
+			`"y":{"pattern":"^[\\w-.]+$"},"z":{"pattern":"^{.*}$","uniqueItems":"true"},"r":{"$id":"mine.json","items":{"$ref":"other.json"}}}}}`,
 		`{"name":"g","inputSchema":{},"icons":[{}],"execution":{"taskSupport":"sometimes"}}`)
+	broken.setList("prompts", `{"name":"p","description":null,"arguments":[{"name":"a","required":null}]}`)
+	broken.setList("resources", `{"uri":"x://y","mimeType":null,"size":"big"}`)
 	d, files := startRealServers(t, object{"broken": broken.entry()})
 	for _, e := range []era{legacy, modern} {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*patience)

@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -87,14 +91,25 @@ func TestEraIsFoundOut(t *testing.T) {
 		slow.await("initialize", 1)
 		slow.answerByDefault(r, "", "")
 	})
+	slowQuitting := newFake(t, legacyStdio, "t")
+	slowQuitting.on("server/discover", func(r *request) {
+		slowQuitting.await("initialize", 1)
+		r.hangUp()
+	})
+	slowQuitting.on("initialize", func(r *request) {
+		if !slices.ContainsFunc(slowQuitting.got("server/discover"), func(probe *request) bool { return probe.session == r.session }) {
+			slowQuitting.answerByDefault(r, "", "")
+		}
+	})
 	pinned := newFake(t, legacyStdio, "t")
 	d := start(t, object{
 		"silent": silent.entry(), "quitting": quitting.entry(), "slow": slow.entry(), "pinned": pinned.entry("protocol", "legacy"),
-		"both": mockServer("--protocol", "both"), "sse": object{"url": newFake(t, legacySSE, "t").address},
+		"slowQuitting": slowQuitting.entry(), "both": mockServer("--protocol", "both"), "sse": object{"url": newFake(t, legacySSE, "t").address},
 	})
 	for name, want := range map[string]string{"silent": "2025-11-25", "quitting": "2025-11-25", "slow": "2026-07-28", "both": "2026-07-28", "sse": "2025-11-25"} {
 		equal(t, name+" "+d.health().Servers[name].Protocol, name+" "+want)
 	}
+	equal(t, d.health().Servers["slowQuitting"].Restarts, 0)
 	equal(t, len(pinned.got("server/discover")), 0)
 }
 
@@ -239,13 +254,15 @@ func TestTimeoutCutsOffOnlyWhenSet(t *testing.T) {
 func TestUnreadableResponseFailsOnlyItsCall(t *testing.T) {
 	t.Parallel()
 	for _, k := range []kind{legacyStdio, legacyHTTP} {
-		f := newFake(t, k, "nan", "deep", "huge", "fine")
+		f := newFake(t, k, "nan", "deep", "huge", "void", "nameless", "fine")
+		f.on("void", func(r *request) { r.send(`{"jsonrpc":"2.0","id":` + string(r.ID) + `}`) })
+		f.on("nameless", func(r *request) { r.send(`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"garbled"}}`) })
 		f.on("nan", func(r *request) { r.reply(`{"x":NaN}`) })
 		f.on("deep", func(r *request) { r.reply(`{"x":` + strings.Repeat("[", 10001) + strings.Repeat("]", 10001) + `}`) })
 		f.on("huge", func(r *request) { r.reply(`{"x":"` + strings.Repeat("x", 128<<20) + `"}`) })
 		d := start(t, object{"s": f.entry()})
 		c := d.connect(modern, "")
-		for tool, cause := range map[string]string{"nan": "invalid JSON", "deep": "limit of 10000", "huge": "limit of 128 MiB"} {
+		for tool, cause := range map[string]string{"nan": "invalid JSON", "deep": "limit of 10000", "huge": "limit of 128 MiB", "void": "invalid JSON-RPC", "nameless": "garbled"} {
 			contains(t, c.call("s_"+tool, "{}").text(), cause)
 			equal(t, c.call("s_fine", "{}").text(), "ran fine")
 		}
@@ -309,4 +326,42 @@ func TestNamesAreLegalAndRouteToTheirOwners(t *testing.T) {
 	d.ctl("disable", "a_b")
 	equal(t, c.names("tools"), strings.Replace(listed, " a_b_c ", " ", 1))
 	contains(t, c.call("a_b_c", "{}").text(), "server 'a_b' is disabled")
+}
+
+func TestUnansweredPingsCutOffNoCall(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, legacyHTTP, "busy")
+	f.on("busy", func(r *request) {
+		f.on("ping", func(*request) { <-t.Context().Done() })
+		f.await("ping", len(f.got("ping"))+5)
+		r.replyText("done")
+	})
+	d := newHome(t, "MCP_COMBINER_HEALTH_INTERVAL=0.05", "MCP_COMBINER_HEALTH_PING_TIMEOUT=0.3").start(object{"servers": object{"s": f.entry()}})
+	equal(t, d.connect(modern, "").call("s_busy", "{}").text(), "done")
+}
+
+func TestErrorThatLooksLikeExpiryIsNotReplayed(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, legacyHTTP, "close")
+	var runs atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte("tools/call")) {
+			f.ServeHTTP(w, r)
+			return
+		}
+		runs.Add(1)
+		http.Error(w, `{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":"no checkout session id"}}`, http.StatusBadRequest)
+	}))
+	t.Cleanup(server.Close)
+	contains(t, string(start(t, object{"s": object{"url": server.URL}}).connect(modern, "").call("s_close", "{}").Error), "no checkout session id")
+	equal(t, runs.Load(), 1)
+}
+
+func TestFailedListShowsInStatus(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, legacyStdio, "t")
+	f.on("resources/list", func(r *request) { r.fail(`{"code":1,"message":"disk gone"}`) })
+	d := start(t, object{"s": f.entry()})
+	eventually(t, "status says so", func() bool { return strings.Contains(d.ctl("status").stdout, "resources/list failed: disk gone") })
 }

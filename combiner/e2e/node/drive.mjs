@@ -52,6 +52,7 @@ const steps = [];
 await call("everything_trigger-long-running-operation", { duration: 0.3, steps: 3 }, { onprogress: (p) => steps.push(p.progress) });
 assert.deepEqual(steps.slice(0, 2), [1, 2]);
 
+assert.ok((await client.listPrompts()).prompts.some(({ name }) => name === "broken_p"));
 const prompt = await client.getPrompt({ name: "everything_args-prompt", arguments: { city: "Oslo" } });
 assert.match(JSON.stringify(prompt), /Oslo/);
 const { completion } = await client.complete({

@@ -57,6 +57,7 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 		section.Entries[wire.Tools], section.Warnings = slices.Clone(prepared.entries), prepared.warnings
 		for list := wire.Prompts; list < wire.ListCount; list++ {
 			for _, entry := range entries(section, list) {
+				entry.Item = schema.RepairOther(entry.Item, list)
 				published := c.URIs.Publish(entry.Server, entry.Own)
 				if list == wire.Prompts {
 					published = plainName(section, entry.Own, maxName)

@@ -38,7 +38,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const entries = `"z":{"command":"é","args":["http://x/*y*/"]},"a":{"url":"https://example.test/mcp"}`
 	const clean = `{"servers":{` + entries + `}}`
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	want := parse(t, clean).Servers
+	servers := func(cfg *config.Config) []*config.Server {
+		for _, s := range cfg.Servers {
+			s.Field, s.Permissions.Field = "", "" // these spell the top-level key
+		}
+		return cfg.Servers
+	}
+	want := servers(parse(t, clean))
 	if want[0].Name != "z" || want[0].Connection.Command != "é" || want[1].Connection.Transport != config.HTTP {
 		t.Fatalf("read as %+v, %+v", want[0], want[1])
 	}
@@ -48,7 +54,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"VS Code settings": `{"editor.tabSize":2,"mcp":{"inputs":[],"servers":{` + entries + `}}}`,
 		"comments":         "// top\r\n{/* in */\"servers\":{" + entries + ",},\r\n} // no line end",
 		"byte-order mark":  "\uFEFF" + clean,
-		"UTF-16":           utf16,
+		"other clients' habits": `{"x":1,"x":2,"servers":{"//":"note","z":{"command":"é","args":["http://x/*y*/"],"url":""},` +
+			`"a":{"transport":"http","type":"streamable-http","url":"https://example.test/mcp"}}}`,
+		"UTF-16": utf16,
 		"types and nulls": `{"servers":{"z":{"type":"stdio","command":"é","args":["http://x/*y*/"],"env":null,"url":null},` +
 			`"a":{"type":"streamable-http","url":"https://example.test/mcp","disabled":false}}}`,
 	} {
@@ -56,7 +64,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if cfg, err := config.Load(file, environment()); err != nil || !reflect.DeepEqual(cfg.Servers, want) {
+		if cfg, err := config.Load(file, environment()); err != nil || !reflect.DeepEqual(servers(cfg), want) {
 			t.Errorf("%s: read differently (%v)", name, err)
 		}
 	}
@@ -83,29 +91,43 @@ func TestInterpolation(t *testing.T) {
 func TestErrorsGiveFileLineAndField(t *testing.T) {
 	entry := func(members string) string { return "{\"servers\": {\n\"s\": {\"command\": \"x\",\n" + members + "}}}" }
 	for text, want := range map[string]string{
-		``:                                                 `:1: the file is empty`,
-		`[]`:                                               `:1: expected an object, found a list`,
-		"{\n\"servers\": {}\n\"x\": 1}":                    `:3:1: invalid character`,
-		"{\n\"x\": \"hush\\q\"}":                           `:2:6: invalid value`,
-		"{\n\"x\": \"caf\xe9\"}":                           `:2: this is not UTF-8`,
-		strings.Repeat("[", 10_001):                        `limit of 10000`,
-		`{"mcpservers": {}}`:                               `found no "servers" or "mcpServers"`,
-		`{"servers": []}`:                                  `:1: servers: expected an object, found a list`,
-		`{"servers": {"s": {}}}`:                           `servers.s: a server needs a "command"`,
-		`{"servers": {"s": {"url": "hush"}}}`:              `servers.s.url: expected a URL`,
-		`{"servers": {"combiner": {}}}`:                    `servers.combiner: this name is reserved`,
-		`{"servers": {}, "maxToolName": 3}`:                `maxToolName: expected a whole number`,
-		entry(`"args": "hush"`):                            `:3: servers.s.args: expected a list, found a string`,
-		entry(`"args": ["a", {}]`):                         `:3: servers.s.args[1]: expected a string`,
-		entry(`"command": "y"`):                            `:3: servers.s.command: this key is given twice`,
-		entry(`"type":"sse", "transport":"stdio"`):         `:3: servers.s.type: this contradicts servers.s.transport`,
-		entry(`"type": "ws"`):                              `:3: servers.s.type: expected one of "stdio", "http", "sse"`,
-		entry(`"timeout": "soon"`):                         `:3: servers.s.timeout: expected seconds`,
-		entry(`"disabled": "yes"`):                         `:3: servers.s.disabled: expected true or false`,
-		entry(`"toolFilter": "get_*"`):                     `:3: servers.s.toolFilter: expected a list`,
-		entry(`"toolFilter": ["x[a"]`):                     `:3: servers.s.toolFilter[0]: "x[a" is not a valid pattern`,
-		entry(`"url":"http://x","auth":"hush"`):            `:3: servers.s.auth: expected "oauth"`,
-		entry(`"url":"http://x","auth":{"baerer":"hush"}`): `did you mean "bearer"?`,
+		``:                                                      `:1: the file is empty`,
+		`[]`:                                                    `:1: expected an object, found a list`,
+		"{\n\"servers\": {}\n\"x\": 1}":                         `:3:1: invalid character`,
+		"{\n\"x\": \"hush\\q\"}":                                `:2:6: invalid value`,
+		"{\n\"x\": \"caf\xe9\"}":                                `:2: this is not UTF-8`,
+		strings.Repeat("[", 10_001):                             `limit of 10000`,
+		`{"mcpservers": {}}`:                                    `found no "servers" or "mcpServers"`,
+		`{"servers": []}`:                                       `:1: servers: expected an object, found a list`,
+		`{"servers": {"s": {}}}`:                                `servers.s: a server needs a "command"`,
+		`{"servers": {"s": {"url": "hush"}}}`:                   `servers.s.url: expected a URL`,
+		`{"servers": {"combiner": {}}}`:                         `servers.combiner: this name is reserved`,
+		`{"servers": {}, "maxToolName": 3}`:                     `maxToolName: expected a whole number`,
+		entry(`"args": "hush"`):                                 `:3: servers.s.args: expected a list, found a string`,
+		entry(`"args": ["a", {}]`):                              `:3: servers.s.args[1]: expected a string`,
+		entry(`"command": "y"`):                                 `:3: servers.s.command: this key is given twice`,
+		entry(`"type":"sse", "transport":"stdio"`):              `:3: servers.s.type: this contradicts servers.s.transport`,
+		entry(`"permisions": {}`):                               `:3: servers.s.permisions: unknown key; did you mean "permissions"?`,
+		entry(`"toolfilter": []`):                               `did you mean "toolFilter"?`,
+		entry(`"deny": ["x"]`):                                  `:3: servers.s.deny: this restricts nothing here`,
+		entry(`"permissions": {"ask": ["x"]}`):                  `:3: servers.s.permissions.ask: unknown key`,
+		entry(`"permissions": {"deny": "x"}`):                   `:3: servers.s.permissions.deny: expected a list, found a string`,
+		entry(`"permissions": {"default": "Deny"}`):             `servers.s.permissions.default: expected one of`,
+		entry(`"permissions": {"elicitUnavailable": "elicit"}`): `elicitUnavailable: expected one of`,
+		entry(`"permissions": {"allow": ["${UNSET}*"]}`):        `allow[0]: ${UNSET} is not set`,
+		entry(`"permissions": "deny"`):                          `expected an object`,
+		entry(`"autoApprove": "*"`):                             `autoApprove: expected a list`,
+		entry(`"isolate": "yes"`):                               `isolate: expected true or false`,
+		`{"servers":{},"Permission":{}}`:                        `did you mean "permissions"?`,
+		`{"servers":{},"builtins":{"combiner":{"deny":[]}}}`:    `builtins.combiner.deny: unknown key`,
+		`{"servers":{},"isolation":{"grace_second":1}}`:         `did you mean "grace_seconds"?`,
+		entry(`"type": "ws"`):                                   `:3: servers.s.type: expected one of "stdio", "http", "sse"`,
+		entry(`"timeout": "soon"`):                              `:3: servers.s.timeout: expected seconds`,
+		entry(`"disabled": "yes"`):                              `:3: servers.s.disabled: expected true or false`,
+		entry(`"toolFilter": "get_*"`):                          `:3: servers.s.toolFilter: expected a list`,
+		entry(`"toolFilter": ["x[a"]`):                          `:3: servers.s.toolFilter[0]: "x[a" is not a valid pattern`,
+		entry(`"url":"http://x","auth":"hush"`):                 `:3: servers.s.auth: expected "oauth"`,
+		entry(`"url":"http://x","auth":{"baerer":"hush"}`):      `did you mean "bearer"?`,
 	} {
 		_, err := config.Parse(path, []byte(text), environment())
 		if err == nil || !strings.HasPrefix(err.Error(), path+":") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {

@@ -161,11 +161,13 @@ type object struct {
 	node
 	names   []string // in the file's order
 	members map[string]node
-	known   []string // every name that was asked for
+	repeats map[string]node // a fault only if the name is asked for
+	known   []string        // every name that was asked for
+	taken   map[string]bool // the same
 }
 
 func (n node) object() *object {
-	o := &object{node: n, members: map[string]node{}}
+	o := &object{node: n, members: map[string]node{}, repeats: map[string]node{}, taken: map[string]bool{}}
 	value, ok := n.value.(*hujson.Object)
 	if !ok {
 		if n.present() {
@@ -177,7 +179,7 @@ func (n node) object() *object {
 		name := m.Name.Value.(hujson.Literal).String()
 		member := o.child(name, m.Name.StartOffset, m.Value.Value)
 		if _, repeated := o.members[name]; repeated {
-			member.fail("this key is given twice; remove one")
+			o.repeats[name] = member
 			continue
 		}
 		o.names, o.members[name] = append(o.names, name), member
@@ -196,7 +198,10 @@ func (o *object) child(name string, offset int, value hujson.ValueTrimmed) node 
 func (o *object) take(name string, aliases ...string) node {
 	found := o.child(name, o.offset, nil)
 	for _, spelling := range append([]string{name}, aliases...) {
-		o.known = append(o.known, spelling)
+		o.known, o.taken[spelling] = append(o.known, spelling), true
+		if repeat, ok := o.repeats[spelling]; ok {
+			repeat.fail("this key is given twice; remove one")
+		}
 		member, ok := o.members[spelling]
 		if !ok {
 			continue
@@ -214,7 +219,7 @@ func (o *object) take(name string, aliases ...string) node {
 // that it may be a misspelling of, or "".
 func (o *object) unknown(report func(member node, name, meant string)) {
 	for _, name := range o.names {
-		if slices.Contains(o.known, name) {
+		if o.taken[name] {
 			continue
 		}
 		meant := ""

@@ -107,9 +107,11 @@ func readTop(root node, cfg *Config) {
 
 	entries := servers.object()
 	for _, name := range entries.names {
-		cfg.Servers = append(cfg.Servers, readServer(name, entries.members[name]))
+		if isComment := entries.members[name].kind() == '"' && (strings.HasPrefix(name, "//") || strings.HasSuffix(name, "comment")); !isComment {
+			cfg.Servers = append(cfg.Servers, readServer(name, entries.take(name)))
+		}
 	}
-	if !servers.present() && slices.ContainsFunc(top.names, func(name string) bool { return !slices.Contains(top.known, name) || name == "mcp" }) {
+	if !servers.present() && slices.ContainsFunc(top.names, func(name string) bool { return !top.taken[name] || name == "mcp" }) {
 		root.fail(`found no "servers" or "mcpServers"; the entries belong inside one of them`)
 	}
 	top.reportUnknown()

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"net/url"
@@ -47,7 +48,10 @@ func readServer(name string, n node) *Server {
 	unsupported(entry, "idleTimeout")
 
 	command, address := entry.take("command"), entry.take("url")
-	s.Connection.Transport = readTransport(entry.take("transport", "type"), address.present())
+	if command.present() && address.kind() == '"' && address.written() == "" {
+		address.value = nil
+	}
+	s.Connection.Transport = readTransport(entry, address.present(), s.Disabled)
 	switch stdio := s.Connection.Transport == Stdio; {
 	case stdio && command.present():
 		readProcess(entry, command, s)
@@ -66,14 +70,27 @@ func readServer(name string, n node) *Server {
 	return s
 }
 
-func readTransport(n node, hasURL bool) Transport {
-	switch choice := n.choice("stdio", "http", "sse", "streamable-http", "streamable_http", "streamableHttp"); {
-	case choice == "stdio" || choice == "sse":
-		return Transport(choice)
-	case hasURL || choice != "":
-		return HTTP
+func readTransport(entry *object, hasURL, disabled bool) (transport Transport) {
+	spellings := map[string]Transport{"stdio": Stdio, "sse": SSE, "http": HTTP, "streamable-http": HTTP, "streamable_http": HTTP, "streamableHttp": HTTP}
+	for _, n := range []node{entry.take("transport"), entry.take("type")} {
+		named, report := spellings[n.text()], n.fail
+		if disabled { // it may be there for another client
+			report = n.problem
+		}
+		switch {
+		case n.kind() != '"':
+		case named == "":
+			report(`expected one of "stdio", "http", "sse", found %q`, n.written())
+		case transport != "" && transport != named:
+			report("this contradicts %s.transport; remove one", entry.field)
+		default:
+			transport = named
+		}
 	}
-	return Stdio
+	if hasURL {
+		return cmp.Or(transport, HTTP)
+	}
+	return cmp.Or(transport, Stdio)
 }
 
 func readEra(n node) Era {
@@ -108,7 +125,7 @@ func readProcess(entry *object, command node, s *Server) {
 	maps.Copy(env, readEnvFile(entry.take("envFile")))
 	given := entry.take("env").object()
 	for _, name := range given.names {
-		switch value := given.members[name]; {
+		switch value := given.take(name); {
 		case name == "" || strings.Contains(name, "="):
 			value.fail("this is not a variable's name")
 		case !value.present():
@@ -151,7 +168,12 @@ func readEnvFile(n node) map[string]string {
 		n.problem("%v", err)
 		return nil
 	}
-	variables, err := godotenv.UnmarshalBytes(text)
+	// godotenv would expand $NAME, even inside a password. Editors do not.
+	const dollar = "\uF8FF"
+	variables, err := godotenv.Unmarshal(strings.ReplaceAll(string(text), "$", dollar))
+	for name, value := range variables {
+		variables[name] = strings.ReplaceAll(value, dollar, "$")
+	}
 	if err != nil { // its text would quote the file
 		n.problem("%s is not a list of NAME=value lines", path)
 	}
@@ -177,7 +199,7 @@ func readRemote(entry *object, address node, s *Server) {
 	c.Headers = map[string]string{}
 	given := entry.take("headers").object()
 	for _, name := range given.names {
-		if value := given.members[name]; !wire.ValidHeaderName(name) {
+		if value := given.take(name); !wire.ValidHeaderName(name) {
 			value.fail("this is not a header's name")
 		} else if value.present() {
 			c.setHeader(value, name, value.scalar())

@@ -64,21 +64,24 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	listener, loopback, err := listen(o)
+	listener, err := listen(o)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
+	address := listener.Addr().(*net.TCPAddr)
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // it never fails
-	kept, err := openState(o, listener.Addr().(*net.TCPAddr).Port, cfg, hex.EncodeToString(random[:]))
+	kept, err := openState(o, address.Port, cfg, hex.EncodeToString(random[:]))
 	if err != nil {
 		return err
 	}
 	defer kept.close()
-	base := "http://" + listener.Addr().String()
+	base := "http://" + address.String()
 	o.Log.Info("listening", "url", clienttoken.URL(base, ""), "config", cfg.Path, "gated", o.Bearer != "", "version", o.Version)
 
+	var work sync.WaitGroup
+	defer work.Wait()
 	guard := process.NewGuard(o.Reaper...)
 	defer guard.Close()
 	core := gateway.New(gateway.Options{
@@ -92,7 +95,7 @@ func Run(ctx context.Context, o Options) error {
 	core.Start(cfg, builtin.New(core))
 	defer core.Close()
 	kept.markBoot("") // it waits for the disk, so the servers go first
-	face := front.New(front.Options{Gateway: core, Flush: kept.flush, Bearer: o.Bearer, Loopback: loopback})
+	face := front.New(front.Options{Gateway: core, Flush: kept.flush, Bearer: o.Bearer, Address: address})
 	defer face.Close()
 
 	server := &http.Server{
@@ -100,8 +103,6 @@ func Run(ctx context.Context, o Options) error {
 		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
 	}
 	running, stop := context.WithCancelCause(ctx)
-	var work sync.WaitGroup
-	defer work.Wait()
 	work.Go(func() { stop(server.Serve(listener)) })
 	work.Go(func() { watcher.Run(running, core.ConfigSaved) })
 	work.Go(func() { kept.sweep(running) })
@@ -118,22 +119,21 @@ func Run(ctx context.Context, o Options) error {
 	return nil
 }
 
-func listen(o Options) (_ net.Listener, loopback bool, err error) {
+func listen(o Options) (net.Listener, error) {
 	name := net.JoinHostPort(o.Host, strconv.Itoa(o.Port))
 	address, err := net.ResolveTCPAddr("tcp", name)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	loopback = address.IP.IsLoopback()
-	if !loopback && o.Bearer == "" && !o.AllowUnauthenticated {
-		return nil, false, fmt.Errorf("--host %q would let other machines run your servers' tools: set $%s or --auth-token-file, or pass --allow-unauthenticated",
+	if !address.IP.IsLoopback() && o.Bearer == "" && !o.AllowUnauthenticated {
+		return nil, fmt.Errorf("--host %q would let other machines run your servers' tools: set $%s or --auth-token-file, or pass --allow-unauthenticated",
 			o.Host, clienttoken.BearerVariable)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		err = fmt.Errorf("%s is already in use; `mcp-combiner status --port %d` shows whether a combiner has it, and --port picks another", name, o.Port)
 	}
-	return listener, loopback, err
+	return listener, err
 }
 
 // drain lets short calls finish, fails the rest, and closes every connection.

@@ -6,6 +6,7 @@ package front
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -28,10 +29,10 @@ const (
 
 // Options configures the front.
 type Options struct {
-	Gateway  *gateway.Gateway
-	Flush    func() (*control.Flushed, error) // writes all state to disk
-	Bearer   string                           // "" leaves the gate open
-	Loopback bool                             // the listener is bound to a loopback address
+	Gateway *gateway.Gateway
+	Flush   func() (*control.Flushed, error) // writes all state to disk
+	Bearer  string                           // "" leaves the gate open
+	Address *net.TCPAddr                     // that the listener is bound to
 }
 
 // Front serves HTTP. Close must follow its use.
@@ -54,6 +55,7 @@ type Front struct {
 // New returns a front for a gateway that has been started.
 func New(options Options) *Front {
 	f := &Front{Options: options, sessions: sessions{byID: map[string]*session{}}, held: heldCalls{byState: map[string]*held{}}}
+	f.held.prefix = "mcp-combiner@" + options.Address.String() + "/"
 	f.calls, f.endCalls = context.WithCancelCause(context.Background())
 	f.streams, f.stopStreams = context.WithCancel(f.calls)
 	f.work.Go(func() { f.sessions.expire(f.calls) })

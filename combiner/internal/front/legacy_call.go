@@ -53,7 +53,9 @@ func (f *Front) callLegacy(s *session, out *stream, req request) (result wire.Ob
 }
 
 func (c *legacyCall) Notify(method string, params wire.Object) {
-	c.out.send(forCaller(c.session.Client(), c.progress, method, params))
+	if m := forCaller(c.session.Client(), c.progress, method, params); m != nil {
+		c.send(m)
+	}
 }
 
 func (c *legacyCall) Ask(ctx context.Context, method string, params wire.Object) (wire.Object, error) {

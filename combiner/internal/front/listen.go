@@ -3,9 +3,11 @@ package front
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -47,13 +49,20 @@ func (f *Front) listen(x exchange, req request, client *chat.Client) {
 	listener := f.Gateway.Listen(l)
 	defer listener.Close()
 	follow := func(member string, subscribe func(name wire.Raw) error) {
-		var accepted []wire.Raw
-		for _, name := range filter.Get(member).Elements() {
-			if subscribe(name) == nil {
-				accepted = append(accepted, name)
-			}
+		// All at once, so that a server hears of them together.
+		accepted := filter.Get(member).Elements()
+		accepted = accepted[:min(len(accepted), gateway.MaxSubscriptions)]
+		var subscribing sync.WaitGroup
+		for i, name := range accepted {
+			subscribing.Go(func() {
+				if subscribe(name) != nil {
+					accepted[i] = nil
+				}
+			})
 		}
-		if accepted != nil {
+		subscribing.Wait()
+		accepted = slices.DeleteFunc(accepted, func(name wire.Raw) bool { return name == nil })
+		if len(accepted) > 0 {
 			honoured = honoured.With(member, wire.Array(accepted...))
 		}
 	}

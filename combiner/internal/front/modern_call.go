@@ -19,9 +19,6 @@ const (
 	// HoldTime is how long a call stays open while its modern client has a question.
 	HoldTime = 10 * time.Minute
 
-	// statePrefix tells a requestState of ours from a modern server's, which
-	// passes through.
-	statePrefix = "mcp-combiner:"
 	questionKey = "question"
 )
 
@@ -57,7 +54,7 @@ type question struct {
 }
 
 func (f *Front) callModern(x exchange, req request, client *chat.Client) {
-	if state := req.Params.Get("requestState").Text(); strings.HasPrefix(state, statePrefix) {
+	if state := req.Params.Get("requestState").Text(); strings.HasPrefix(state, f.held.prefix) {
 		f.rejoin(x, req, client, state)
 		return
 	}
@@ -162,6 +159,10 @@ type held struct {
 // heldCalls is the table of held calls. A state is unguessable, bound to its
 // chat and call, short-lived and usable once.
 type heldCalls struct {
+	// prefix tells a state of ours from a modern server's, which passes through.
+	// It has our address in it, since that server may be a combiner too.
+	prefix string
+
 	mu      sync.Mutex
 	byState map[string]*held
 }
@@ -172,7 +173,7 @@ func (t *heldCalls) add(c *modernCall, q *question) (state string, err error) {
 	if len(t.byState) >= MaxSessions {
 		return "", wire.Errorf(wire.CodeFailed, "the limit of %d calls waiting for an answer has been reached", MaxSessions)
 	}
-	state = statePrefix + rand.Text()
+	state = t.prefix + rand.Text()
 	t.byState[state] = &held{c, q, time.AfterFunc(HoldTime, func() {
 		if t.take(state, func(*modernCall) bool { return true }) != nil {
 			close(q.answer)

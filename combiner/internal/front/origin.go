@@ -13,7 +13,7 @@ import (
 func (f *Front) refuseForeign(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := &url.URL{Host: r.Host}
-		if f.Loopback && !isLoopbackName(host.Hostname()) {
+		if f.Address.IP.IsLoopback() && !isLoopbackName(host.Hostname()) {
 			refuse(w, http.StatusForbidden, "foreign Host refused: the combiner listens on loopback, so call it as localhost or 127.0.0.1")
 		} else if origins := r.Header["Origin"]; origins != nil && !f.isOwnOrigin(origins[0], host) {
 			refuse(w, http.StatusForbidden, "foreign Origin refused: web pages may not call the combiner")

@@ -55,6 +55,8 @@ type Gateway struct {
 	log     *slog.Logger
 	builtin Builtin
 
+	reloading sync.Mutex
+
 	mu          sync.Mutex // guards the next six, and orders changes to the servers
 	config      *config.Config
 	configError error                         // why the file as it stands is not in force

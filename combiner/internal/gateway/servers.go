@@ -17,6 +17,9 @@ import (
 // their servers fared.
 const startWait = 20 * time.Second
 
+// loadWait keeps a reload from holding up a shutdown.
+const loadWait = 4 * time.Second
+
 var errClosed = errors.New("the combiner is shutting down")
 
 // Changes says what a reload did. Each list holds server names.
@@ -82,19 +85,39 @@ func (g *Gateway) applyLocked(cfg *config.Config, reset func(server string) bool
 
 // reload reads the file and applies it. A bad file changes nothing but the status.
 func (g *Gateway) reload(reset func(server string) bool) (*Changes, error) {
-	g.mu.Lock() // held while reading, so that an older reading cannot be applied last
+	g.reloading.Lock() // so that an older reading cannot be applied last
+	defer g.reloading.Unlock()
+	cfg, err := g.load()
+	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed {
 		return nil, errClosed
 	}
-	var cfg *config.Config
-	if cfg, g.configError = g.options.Load(); g.configError != nil {
+	if g.configError = err; err != nil {
 		g.log.Error("the config was not reloaded; the running one stays in force", "reason", g.configError)
 		return nil, g.configError
 	}
 	changes := g.applyLocked(cfg, reset)
 	g.log.Info("config reloaded", "added", changes.Added, "removed", changes.Removed, "changed", changes.Changed)
 	return changes, nil
+}
+
+// load reads the config, but does not wait long for it: an envFile may be a pipe
+// that nobody writes to. Such a read cannot be interrupted, and is left behind.
+func (g *Gateway) load() (*config.Config, error) {
+	var cfg *config.Config
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		cfg, err = g.options.Load()
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return cfg, err
+	case <-time.After(loadWait):
+		return nil, fmt.Errorf("reading the config, or an envFile that it names, took longer than %s", loadWait)
+	}
 }
 
 // ConfigSaved applies the file after a save. Servers that were enabled or

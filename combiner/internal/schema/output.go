@@ -2,9 +2,12 @@ package schema
 
 import (
 	"net/url"
+	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -23,6 +26,13 @@ func compilable(root wire.Object) wire.Object {
 				keyword == "enum" && len(value.Elements()) == 0,
 				keyword == "id": // draft 4's $id
 				return nil
+			case keyword == "patternProperties":
+				return value.Object().Map(func(pattern string, property wire.Raw) wire.Raw {
+					if !isECMAScript(pattern) {
+						return nil
+					}
+					return property
+				}).Raw()
 			}
 			return value
 		})
@@ -43,9 +53,11 @@ func keywordKinds(keyword string) string {
 		return `"`
 	case "required", "enum", "allOf", "anyOf", "oneOf":
 		return "["
-	case "properties", "patternProperties":
+	case "properties", "patternProperties", "dependencies":
 		return "{"
-	case "additionalProperties", "not":
+	case "uniqueItems", "nullable":
+		return "tf"
+	case "additionalProperties", "additionalItems", "propertyNames", "contains", "not", "if", "then", "else":
 		return "{tf"
 	case "items":
 		return "{[tf"
@@ -60,40 +72,61 @@ func isType(value wire.Raw) bool {
 	return slices.Contains([]string{"object", "array", "string", "number", "integer", "boolean", "null"}, value.Text())
 }
 
-// isECMAScript rules out what Python and Go allow in a pattern and JavaScript,
-// in Unicode mode, does not: their groups and flags, and escapes such as \Z or \_.
+// isECMAScript rules out what other languages allow in a pattern and JavaScript,
+// in Unicode mode, does not: their groups and flags, escapes such as \Z or \_,
+// brackets that stand for themselves, and a range from or to a class such as \w.
 func isECMAScript(pattern string) bool {
-	inClass, depth := false, 0
+	return patternGrammar().MatchString(pattern) && balanced(pattern)
+}
+
+var patternGrammar = sync.OnceValue(func() *regexp.Regexp {
+	const (
+		class  = `\\[dDwWsS]|\\[pP]\{[\w=]+\}`
+		single = `\\[$^\\.*+?()[\]{}|/bfnrtv0]|\\c[A-Za-z]|\\x[[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\u\{[[:xdigit:]]+\}`
+		member = `(?:[^\\\]-]|\\-|` + single + `)`
+		set    = `\[\^?-?(?:` + member + `(?:-` + member + `-?)?|` + class + `)*-?\]`
+		repeat = `(?:(?:[*+?]|\{\d+(?:,\d*)?\})\??)?`
+		atom   = `[^\\()[\]{}*+?]|\)|\\[B1-9]|\\k<\w+>|` + class + `|` + single + `|` + set
+		group  = `\((?:\?(?:[:=!]|<[=!]|<\w+>))?`
+	)
+	return regexp.MustCompile(`^(?:(?:` + atom + `)` + repeat + `|` + group + `)*$`)
+})
+
+// balanced reports whether the parentheses outside a pattern's sets pair up.
+func balanced(pattern string) bool {
+	inSet, depth := false, 0
 	for i := 0; i < len(pattern) && depth >= 0; i++ {
-		rest := pattern[i+1:]
 		switch c := pattern[i]; {
 		case c == '\\':
-			if rest == "" || !strings.ContainsAny(rest[:1], `^$\.*+?()[]{}|/dDwWsSbBfnrtvcxupPk0123456789`) && (!inClass || rest[0] != '-') {
-				return false
-			}
 			i++
-		case inClass || c == '[':
-			inClass = c != ']'
+		case inSet || c == '[':
+			inSet = c != ']'
 		case c == '(':
-			if len(rest) > 1 && rest[0] == '?' && !strings.ContainsAny(rest[1:2], ":=!<") {
-				return false
-			}
 			depth++
 		case c == ')':
 			depth--
 		}
 	}
-	return !inClass && depth == 0
+	return depth == 0
 }
 
 // resolver returns a test of whether a $ref leads to a place within root.
 func resolver(root wire.Raw) func(ref string) bool {
+	names := map[string]bool{}
+	if root.Mentions("$id") || root.Mentions("$anchor") {
+		rewrite(root.Object(), func(schema wire.Object) wire.Object {
+			id := schema.Get("$id").Text()
+			names[id], names[path.Base(id)], names["#"+schema.Get("$anchor").Text()] = true, true, true
+			return schema
+		})
+	}
 	objects := map[*byte]wire.Object{} // so that many references into $defs scan it once
 	return func(ref string) bool {
 		ref, _ = url.PathUnescape(ref)
 		pointer, isPointer := strings.CutPrefix(ref, "#/")
 		if !isPointer { // an anchor, or a schema that names itself
-			return ref == "#" || root.Mentions("$id") || strings.HasPrefix(ref, "#") && root.Mentions(ref[1:])
+			base, _, _ := strings.Cut(ref, "#")
+			return ref == "#" || names[ref] || base != "" && names[base]
 		}
 		place := root
 		for step := range strings.SplitSeq(pointer, "/") {

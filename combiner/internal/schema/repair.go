@@ -12,6 +12,9 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
+// maxHoistBytes bounds what one hoist may copy. Nested ones multiply.
+const maxHoistBytes = 64 << 10
+
 // Fixes are the optional repairs of input schemas.
 type Fixes struct {
 	HoistAnyOfType      bool
@@ -47,14 +50,7 @@ type Tool struct {
 // usable even with an error, which says why its x-mcp-header annotations have
 // been removed.
 func Repair(item wire.Object, fixes Fixes, modern bool) (tool Tool, err error) {
-	item = dropMistyped(item, toolKinds)
-	if annotations := item.Get("annotations").Object(); len(annotations) > 0 {
-		item = item.With("annotations", dropMistyped(annotations, toolKinds).Raw())
-	}
-
-	if slices.ContainsFunc(item.Get("icons").Objects(), func(icon wire.Object) bool { return icon.Get("src").Kind() != '"' }) {
-		item = item.Without("icons")
-	}
+	item = repairCommon(item)
 	if support := item.At("execution", "taskSupport"); support != nil && !slices.Contains([]string{"forbidden", "optional", "required"}, support.Text()) {
 		item = item.With("execution", item.Get("execution").Object().Without("taskSupport").Raw())
 	}
@@ -89,17 +85,40 @@ func Repair(item wire.Object, fixes Fixes, modern bool) (tool Tool, err error) {
 	return tool, err
 }
 
-// toolKinds returns the kinds that an optional member of a tool, or of its
-// annotations, may have; "" if any.
-func toolKinds(member string) string {
+// RepairOther mends a prompt, a resource or a template.
+func RepairOther(item wire.Object, list wire.List) wire.Object {
+	item = repairCommon(item)
+	if item.Get("name").Kind() != '"' {
+		item = item.With("name", item.Get(list.Key()))
+	}
+	return item.With("arguments", item.Get("arguments").EditObjects(repairCommon))
+}
+
+// repairCommon mends the optional members that all listed items may have.
+func repairCommon(item wire.Object) wire.Object {
+	item = dropMistyped(item, itemKinds)
+	if annotations := item.Get("annotations").Object(); len(annotations) > 0 {
+		item = item.With("annotations", dropMistyped(annotations, itemKinds).Raw())
+	}
+	if slices.ContainsFunc(item.Get("icons").Objects(), func(icon wire.Object) bool { return icon.Get("src").Kind() != '"' }) {
+		return item.Without("icons")
+	}
+	return item.With("icons", item.Get("icons").EditObjects(repairCommon))
+}
+
+// itemKinds returns the kinds that an optional member of an item, or of its
+// annotations, icons or arguments, may have; "" if any.
+func itemKinds(member string) string {
 	switch member {
-	case "title", "description":
+	case "size", "priority":
+		return "0"
+	case "title", "description", "mimeType", "lastModified", "theme":
 		return `"`
-	case "icons":
+	case "icons", "arguments", "audience", "sizes":
 		return "["
 	case "annotations", "execution", "outputSchema", "_meta":
 		return "{"
-	case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
+	case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint", "required":
 		return "tf"
 	}
 	return ""
@@ -149,7 +168,7 @@ func objectRoot(schema wire.Object) wire.Object {
 // go with it, into the branches that have no type. Moonshot's API wants that.
 func hoistAnyOfType(schema wire.Object) wire.Object {
 	branches := schema.Get("anyOf").Elements()
-	if schema.Get("type") == nil || len(branches) == 0 {
+	if schema.Get("type") == nil || len(branches) == 0 || len(branches)*schema.Size() > maxHoistBytes {
 		return schema
 	}
 	moved := strings.Fields(`type items prefixItems minItems maxItems uniqueItems contains minLength maxLength pattern format

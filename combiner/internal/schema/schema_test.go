@@ -84,3 +84,17 @@ func FuzzRepair(f *testing.F) {
 		}
 	})
 }
+
+func TestPatternsThatJavaScriptAcceptsAreKept(t *testing.T) {
+	for kept, patterns := range map[bool][]string{
+		true:  {`^[a-zA-Z0-9_-]{1,64}$`, `^(?:\d{4}-\d{2})|(?<n>[^\s@\]]+?)\.\p{L}$`, `^(?!\.)[A-Za-z0-9_'+\-\.]*[-+a-z0-9-_]@[\w.-]+\/\u00e9(a|)`},
+		false: {`[\w-.]`, `^{.*}$`, `(?i)a`, `a\Z`, `\-`, `a++`, `(a`, `a)(`, `[a`, `*a`},
+	} {
+		for _, pattern := range patterns {
+			text := `{"type":"object","propertyNames":{"pattern":` + string(wire.String(pattern)) + `}}`
+			if got := repair("outputSchema", text); (got == text) != kept {
+				t.Errorf("%s became %s", pattern, got)
+			}
+		}
+	}
+}

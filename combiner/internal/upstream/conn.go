@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -97,7 +98,8 @@ type pending struct {
 	over      bool      // nobody waits for it any more
 	succeeded bool      // with a result that is no error
 	abandoned time.Time // when it was cancelled
-	questions int
+	questions int       // asked through it so far
+	asking    int       // of those, still open
 
 	acknowledged chan wire.Object // for subscriptions/listen
 }
@@ -167,19 +169,24 @@ func (c *conn) begin(call *Call) *pending {
 
 func (p *pending) wireID() wire.Raw { return strconv.AppendInt(nil, p.id, 10) }
 
-// lookUpLocked returns the request that id, or a progress token, stands for.
-func (c *conn) lookUpLocked(id wire.Raw) *pending {
+// ownID reads an id, or a progress token, that we have given a request.
+func ownID(id wire.Raw) int64 {
 	text := string(id)
 	if id.Kind() == '"' { // some servers give a number back as a string
 		text = id.Text()
 	}
 	n, _ := strconv.ParseInt(text, 10, 64)
-	return c.pending[n]
+	return n
 }
+
+func (c *conn) lookUpLocked(id wire.Raw) *pending { return c.pending[ownID(id)] }
 
 func (c *conn) finishLocked(p *pending, response *wire.Message, err error) {
 	delete(c.pending, p.id)
 	p.succeeded = p.succeeded || response != nil && response.Error == nil && !response.Result.Get("isError").True()
+	if !p.over && p.succeeded && p.call != nil && p.call.Params.Get("task") != nil { // its progress token lives on
+		remember(&c.audience.tasks, p.id, p.call.Caller)
+	}
 	if !p.over {
 		p.over, p.response, p.err = true, response, err
 		close(p.done)
@@ -282,8 +289,12 @@ func (c *conn) receive(text []byte, origin *pending) error {
 			c.mu.Lock()
 			if p := c.lookUpLocked(m.ID); p != nil {
 				c.finishLocked(p, m, nil)
-			} else if origin != nil && m.Error != nil && m.ID.Kind() != '0' { // an error need not name its request
-				c.finishLocked(origin, m, nil)
+			} else if m.Error != nil && m.ID.Kind() != '0' { // an error need not name its request
+				if p := cmp.Or(origin, c.onlyRequestLocked()); p != nil {
+					c.finishLocked(p, m, nil)
+				} else {
+					c.output.add("error for no request: ", m.Error.Raw())
+				}
 			}
 			c.mu.Unlock()
 		case m.IsRequest():
@@ -293,6 +304,19 @@ func (c *conn) receive(text []byte, origin *pending) error {
 		}
 	}
 	return nil
+}
+
+// onlyRequestLocked returns the request that awaits a response, if there is just one.
+func (c *conn) onlyRequestLocked() (only *pending) {
+	for _, p := range c.pending {
+		if p.acknowledged != nil {
+			continue
+		} else if only != nil {
+			return nil
+		}
+		only = p
+	}
+	return only
 }
 
 // unreadable fails the request, if any, whose response text was meant to be.

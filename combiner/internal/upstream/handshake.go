@@ -35,10 +35,19 @@ type peer struct {
 }
 
 var (
-	errExpired     = errors.New("the server no longer knows our session")
 	errProbeFatal  = errors.New("the server quit when asked for its era")
 	errNoStreaming = errors.New("the server does not speak Streamable HTTP")
 )
+
+// expiredError is a refusal that may mean that the server has forgotten our session.
+type expiredError struct{ refusal error } // as it is to be reported if it does not
+
+func (e *expiredError) Error() string { return e.refusal.Error() }
+
+func isExpired(err error) bool {
+	_, ok := errors.AsType[*expiredError](err)
+	return ok
+}
 
 // dial returns a conn that has shaken hands; it lives until life ends. era is
 // the one to speak, if known.
@@ -113,7 +122,9 @@ func (c *conn) handshake(ctx context.Context, era config.Era) error {
 	if era == config.AnyEra && !answered(probeSilence) {
 		// Either it ignores what it does not know, or it is still starting and
 		// will answer both. If it is modern only, initialize fails.
-		if err := c.initialize(ctx); err == nil || !answered(extrasTimeout) || found == nil {
+		if err := c.initialize(ctx); err != nil && c.ctx.Err() != nil {
+			return errProbeFatal
+		} else if err == nil || !answered(extrasTimeout) || found == nil {
 			return err
 		}
 	}
@@ -204,17 +215,19 @@ func (c *conn) adopt(ctx context.Context, opened *peer) {
 func (c *conn) withSession(ctx context.Context, send func(*peer) (wire.Object, error)) (wire.Object, error) {
 	used := c.peer.Load()
 	result, err := send(used)
-	if !errors.Is(err, errExpired) {
+	suspicion, ok := errors.AsType[*expiredError](err)
+	if !ok {
 		return result, err
 	}
-	if err := c.reopen(ctx, used); err != nil {
+	if err := c.reopen(ctx, used, suspicion); err != nil {
 		return nil, err
 	}
 	return send(c.peer.Load())
 }
 
-// reopen replaces an expired session, once however many callers find it so.
-func (c *conn) reopen(ctx context.Context, expired *peer) error {
+// reopen replaces an expired session, once however many callers find it so. If
+// a ping shows that the session lives, the refusal was the request's own answer.
+func (c *conn) reopen(ctx context.Context, expired *peer, suspicion *expiredError) error {
 	select {
 	case c.reopening <- struct{}{}:
 		defer func() { <-c.reopening }()
@@ -224,9 +237,12 @@ func (c *conn) reopen(ctx context.Context, expired *peer) error {
 	if c.peer.Load() != expired {
 		return nil
 	}
-	c.log.Info("session expired; opening a new one")
 	opening, cancel := context.WithTimeout(c.ctx, c.Timing.Start) // others rely on it, so it outlives ctx
 	defer cancel()
+	if _, err := c.roundTrip(opening, c.ownRequest(expired, wire.Ping, nil)); !isExpired(err) {
+		return suspicion.refusal
+	}
+	c.log.Info("session expired; opening a new one")
 	if err := c.initialize(opening); err != nil {
 		c.fail(err)
 		return errors.New("opening a new session: " + err.Error())

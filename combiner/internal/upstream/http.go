@@ -111,12 +111,13 @@ func classify(err error, out *outgoing) error {
 	switch {
 	case !ok || isRefusedLogin(err):
 		return err
-	case out.peer.session != "" && refused.isUnknownSession():
-		return errExpired
 	case out.Method == wire.Initialize && refused.status/100 == 4:
 		return fmt.Errorf("%w: %w", errNoStreaming, err)
 	case refused.rpc != nil && out.request != nil && out.request.call != nil:
-		return refused.rpc
+		err = refused.rpc
+	}
+	if out.peer.session != "" && refused.isUnknownSession() {
+		return &expiredError{err}
 	}
 	return err
 }
@@ -126,7 +127,7 @@ func classify(err error, out *outgoing) error {
 func (e *statusError) isUnknownSession() bool {
 	text := strings.ToLower(e.text)
 	return e.status == http.StatusNotFound || e.status == http.StatusBadRequest &&
-		(strings.Contains(text, "session id") || strings.Contains(text, "server not initialized"))
+		(strings.Contains(text, "session") || strings.Contains(text, "server not initialized"))
 }
 
 func (t *httpTransport) readBody(resp *http.Response, request *pending) error {

@@ -200,7 +200,7 @@ func (c *conn) resumeSession(ctx context.Context) error {
 	case err == nil || answered:
 		c.adopt(ctx, c.resume)
 		return nil
-	case errors.Is(err, errExpired), refused != nil && !refused.isPassing():
+	case isExpired(err), refused != nil && !refused.isPassing():
 		return c.initialize(ctx)
 	}
 	return err

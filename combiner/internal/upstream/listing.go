@@ -130,9 +130,11 @@ func (s *Server) storeLocked(c *conn, list wire.List, items []wire.Object, err e
 	if s.conn != c {
 		return
 	}
-	if err != nil && list != wire.Tools {
-		c.log.Debug("list failed", "method", list.Method(), "reason", c.def.Redact(err.Error()))
-		return
+	if list != wire.Tools {
+		if s.listFailures[list] = ""; err != nil {
+			s.listFailures[list] = list.Method() + " failed: " + c.def.Redact(err.Error())
+			return
+		}
 	}
 	peer := c.peer.Load()
 	next := *s.listing

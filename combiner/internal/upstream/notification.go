@@ -17,6 +17,16 @@ type audience struct {
 
 	questions    map[string]context.CancelCauseFunc // open ones, by the server's id
 	elicitations map[string]chat.ID                 // URL elicitations not yet completed
+	tasks        map[int64]chat.Caller              // legacy tasks, by their progress token
+}
+
+// remember notes where to send an optional notification. Nothing says when the
+// note is no longer needed, so the table starts afresh when it is full.
+func remember[K comparable, V any](table *map[K]V, key K, value V) {
+	if *table == nil || len(*table) >= maxOpenQuestions {
+		*table = map[K]V{}
+	}
+	(*table)[key] = value
 }
 
 func (a *audience) add(id chat.ID) {
@@ -46,10 +56,7 @@ func (c *conn) expectCompletion(elicitation wire.Object, id chat.ID) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.audience.elicitations == nil || len(c.audience.elicitations) >= maxOpenQuestions { // the notice is optional
-		c.audience.elicitations = map[string]chat.ID{}
-	}
-	c.audience.elicitations[key] = id
+	remember(&c.audience.elicitations, key, id)
 }
 
 // notification routes a notification from the server.
@@ -71,6 +78,8 @@ func (c *conn) routeLocked(m *wire.Message, origin *pending) func() {
 	case wire.Progress:
 		if p := c.lookUpLocked(m.Params.Get("progressToken")); p != nil && p.call != nil && !p.over {
 			return toCall(p)
+		} else if caller := c.audience.tasks[ownID(m.Params.Get("progressToken"))]; caller != nil {
+			return func() { caller.Notify(m.Method, m.Params) }
 		}
 	case wire.Log:
 		// A log line can hold a chat's data, so one of uncertain cause goes to nobody.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 var (
 	errNoCaller  = errors.New("mcp-combiner found no call in flight that this question could belong to")
 	errAmbiguous = errors.New(`mcp-combiner cannot tell which chat this question is for, because several share this server; ` +
-		`set "isolate": true for it in servers.json`)
+		`set "isolate": true for it in servers.json, and give each chat a token, as in ` + clienttoken.Endpoint + `/<token>`)
 	errWithdrawn = errors.New("the server withdrew the question")
 )
 
@@ -100,26 +101,41 @@ func (c *conn) answer(ctx context.Context, m *wire.Message, suspects []*pending)
 	// The question is moot once every call that could have asked it has ended.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	causes := slices.Clone(calls)
 	c.spawn(func() {
-		_ = c.mu.await(ctx, func() bool { return len(running(calls)) == 0 })
+		_ = c.mu.await(ctx, func() bool { return len(running(causes)) == 0 })
 		cancel(errors.New("the call has ended"))
 	})
-	// Any call of the chat leads to its user; the newest is the likeliest cause.
-	for _, p := range slices.Backward(calls) {
-		c.mu.Lock()
-		p.questions++
-		tooMany := p.questions > MaxQuestionRounds
-		c.mu.Unlock()
-		if tooMany {
-			err = errRounds
-			continue
-		}
+	// Any call of the chat leads to its user. The newest is the likeliest cause,
+	// unless it is already waiting for an answer.
+	slices.Reverse(calls)
+	c.mu.Lock()
+	slices.SortStableFunc(calls, func(a, b *pending) int { return a.asking - b.asking })
+	c.mu.Unlock()
+	for _, p := range calls {
 		var answer wire.Object
-		if answer, err = ask(ctx, p.call, m.Method, m.Params); !errors.Is(err, chat.ErrNotAsked) {
+		if answer, err = c.askThrough(ctx, p, m); !errors.Is(err, chat.ErrNotAsked) {
 			return answer, err
 		}
 	}
 	return nil, err
+}
+
+func (c *conn) askThrough(ctx context.Context, p *pending, m *wire.Message) (wire.Object, error) {
+	c.mu.Lock()
+	p.asking++
+	p.questions++
+	tooMany := p.questions > MaxQuestionRounds
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		p.asking--
+	}()
+	if tooMany {
+		return nil, errRounds
+	}
+	return ask(ctx, p.call, m.Method, m.Params)
 }
 
 // askOwner puts a question that need not belong to any call to the chat whose
@@ -143,18 +159,21 @@ func (c *conn) askOwner(ctx context.Context, m *wire.Message) (wire.Object, erro
 // eliminate finds the chat that a question is for, and returns its calls. A
 // call that succeeds while the question is open did not ask it. One that fails
 // or is cancelled may have, so it keeps its chat under suspicion.
-func (c *conn) eliminate(ctx context.Context, suspects []*pending) (calls []*pending, err error) {
+func (c *conn) eliminate(ctx context.Context, suspects []*pending) (calls []*pending, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timing.Elimination, errAmbiguous)
 	defer cancel()
-	err = c.mu.await(ctx, func() bool {
+	_ = c.mu.await(ctx, func() bool {
 		suspects = slices.DeleteFunc(suspects, func(p *pending) bool { return p.succeeded })
 		calls = running(suspects)
 		return len(calls) == 0 || oneChat(suspects)
 	})
-	if err == nil && len(calls) == 0 {
-		err = errNoCaller
+	switch {
+	case ctx.Err() != nil: // a server that withdraws a question may well succeed without the answer
+		return nil, context.Cause(ctx)
+	case len(calls) == 0:
+		return nil, errNoCaller
 	}
-	return calls, err
+	return calls, nil
 }
 
 // awaitTaskResult returns the calls that wait for a task's result, which is how

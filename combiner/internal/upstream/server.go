@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,14 +24,15 @@ type Server struct {
 	observer Observer
 	topics   topics
 
-	mu      monitor
-	run     *run // the latest; nil before the first Start
-	state   control.State
-	problem error // why it is not ready
-	conn    *conn // nil until a handshake is done, and again after a failure
-	trying  bool  // an attempt to connect and list is under way or asked for
-	listing *Listing
-	stale   *time.Timer // ends the grace of lists that are no longer confirmed
+	mu           monitor
+	run          *run // the latest; nil before the first Start
+	state        control.State
+	problem      error // why it is not ready
+	conn         *conn // nil until a handshake is done, and again after a failure
+	trying       bool  // an attempt to connect and list is under way or asked for
+	listing      *Listing
+	listFailures [wire.ListCount]string // of the latest fetches; that of the tools is the problem
+	stale        *time.Timer            // ends the grace of lists that are no longer confirmed
 }
 
 // run is the time from one Start to the next Start or Stop.
@@ -301,6 +303,7 @@ func (s *Server) Status(status *control.Server) {
 		status.Error = s.run.def.Redact(s.problem.Error())
 	}
 	if s.conn != nil {
+		status.Warnings = slices.DeleteFunc(slices.Clone(s.listFailures[:]), func(text string) bool { return text == "" })
 		status.Protocol = s.conn.peer.Load().version
 		if stdio, ok := s.conn.transport.(*stdioTransport); ok {
 			status.PID = stdio.child.PID()

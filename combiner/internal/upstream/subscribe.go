@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -191,10 +190,15 @@ func (s *subscriber) listen(c *conn, peer *peer) map[Topic]error {
 	case <-ctx.Done():
 	case <-time.After(postTimeout):
 	}
-	outcomes := map[Topic]error{}
+	outcomes, listed := map[Topic]error{}, map[[2]string]bool{}
+	for member, names := range honoured.All() {
+		for _, name := range names.Elements() {
+			listed[[2]string{member, name.Text()}] = true
+		}
+	}
 	for topic := range wanted {
 		outcomes[topic] = nil
-		if member, name := topic.member(); !slices.ContainsFunc(honoured.Get(member).Elements(), func(v wire.Raw) bool { return v.Text() == name }) {
+		if member, name := topic.member(); !listed[[2]string{member, name}] {
 			outcomes[topic] = errors.New("the server does not send updates of this")
 		}
 	}

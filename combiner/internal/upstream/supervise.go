@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
@@ -31,9 +32,13 @@ func (s *Server) supervise(r *run) {
 		cancel()
 
 		var lasted time.Duration
+		probed := era == config.AnyEra
 		if era = r.def.Era; err != nil {
 			if errors.Is(err, late) { // a first start may have much to download
 				patience = min(2*patience, 8*r.Timing.Start)
+			}
+			if errors.Is(err, late) && probed { // or the probe may have jammed it
+				era = config.Legacy
 			}
 			s.wentDown(r, err, retryGap)
 		} else {
@@ -103,7 +108,9 @@ func (s *Server) serve(r *run, c *conn) {
 }
 
 // watchHealth pings the server now and then, and whenever a request did not get
-// through, until the conn fails. One slow ping is no death.
+// through, until the conn fails. One lost ping is no death, and none counts
+// while a call runs: the server may be busy with it, and if it is dead the call
+// will fail by itself.
 func (c *conn) watchHealth() {
 	method := wire.Ping
 	if c.peer.Load().modern {
@@ -115,11 +122,15 @@ func (c *conn) watchHealth() {
 		cancel()
 		_, answered := errors.AsType[*wire.Error](err)
 		refused, _ := errors.AsType[*statusError](err)
-		busy := errors.Is(err, context.DeadlineExceeded) || refused != nil && refused.isPassing()
+		final := errors.Is(err, syscall.ECONNREFUSED) || refused != nil && !refused.isPassing()
+		c.mu.Lock()
+		calls := running(c.suspectsLocked(nil))
+		c.mu.Unlock()
 		switch {
 		case err == nil || answered || refused != nil && refused.rpc != nil && !isRefusedLogin(err):
 			misses = 0
-		case busy && misses+1 < c.Timing.PingMisses:
+		case len(calls) > 0:
+		case !final && misses+1 < c.Timing.PingMisses:
 			misses++
 		default:
 			c.fail(fmt.Errorf("%s: %w", method, err))

@@ -156,7 +156,7 @@ func (m *Message) Text() Text {
 	return t
 }
 
-// ResponseID finds the numeric id of a response that cannot be parsed, so that
+// ResponseID finds the id of a response that cannot be parsed, so that
 // its request can fail instead of waiting for ever. Encoders put the id first
 // or last, so the two ends of the text are enough. It returns nil if neither
 // has one.
@@ -164,6 +164,9 @@ func ResponseID(text []byte) Raw {
 	const version = `(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?`
 	if !bytes.Contains(text, []byte(`"jsonrpc"`)) {
 		return nil
+	}
+	if valid, err := Check(text); err == nil && valid.Object().Get("method") == nil { // such as one with no result
+		return valid.Object().Get("id")
 	}
 	head, tail := text[:min(len(text), endBytes)], text[max(0, len(text)-endBytes):]
 	opening := regexp.MustCompile(`^\s*\{\s*` + version + `(?:"id"\s*:\s*(\d+)\s*,\s*` + version + `)?"(?:result|error)"`)
