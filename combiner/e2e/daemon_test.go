@@ -108,9 +108,9 @@ func (b *buffer) String() string {
 
 // home is a user's machine: an empty HOME, and nothing else of ours but PATH.
 type home struct {
-	t   *testing.T
-	dir string
-	env []string
+	t     *testing.T
+	dir   string
+	env   []string
 	stdin string // of the next commands
 }
 

@@ -79,10 +79,10 @@ func (r *Registry) Sweep() error {
 		if id.Token == "" {
 			continue
 		}
-		used, attached := e.used.Load(), e.presenceLocked().Attached
-		if attached { // that keeps its filter, but not its grants
-			used = max(used, time.Now().Add(-GrantIdle).Unix())
+		if used := e.used.Load(); e.presenceLocked().Attached { // that keeps its filter, but not its grants
+			e.used.CompareAndSwap(used, max(used, time.Now().Add(-GrantIdle).Unix()))
 		}
+		used := e.used.Load()
 		if idleFor(used, FilterIdle) {
 			e.state.Store(new(State))
 		}
