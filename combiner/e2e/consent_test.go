@@ -155,18 +155,19 @@ func TestPolicyIsReloadedLive(t *testing.T) {
 	d := start(t, object{"s": f.entry()})
 	c, pid := d.connect(modern, ""), d.health().Servers["s"].PID
 	d.configure(object{
-		"servers": object{"s": f.entry()}, "permissions": object{"default": "deny", "deny": []string{"s_*"}},
+		"servers": object{"s": f.entry("permissions", object{"deny": []string{"t."}})}, "permissions": object{"default": "deny", "deny": []string{"s_*", "T", "other_*"}},
 		"builtins": object{"combiner": object{"permissions": object{"deny": []string{"disable_*"}}}},
 	})
 	eventually(t, "it is denied", func() bool { return c.call("s_t", "{}").isError() })
 	equal(t, c.names("tools"), "s_t")
 	equal(t, c.request("prompts/get", `{"name":"s_p"}`).at("result", "messages"), "[]")
 	equal(t, d.health().Servers["s"].PID, pid)
-	contains(t, d.ctl("status").stdout, `"s_*" in permissions does not stop s_t`)
+	contains(t, d.ctl("status").stdout, `"s_*" in permissions does not stop s_t`, `"T" in permissions does not stop s_t`, `"t." in servers.s.permissions matches none`)
+	lacks(t, d.ctl("status").stdout, "other_*")
 	equal(t, c.call("combiner__status", "{}").isError(), false)
 	contains(t, c.call("combiner__disable_server", `{"server_name":"s"}`).text(), "builtins.combiner.permissions.deny")
 
-	d.configure(object{"servers": object{"s": f.entry()}, "permisions": object{"default": "deny"}})
+	d.configure(object{"servers": object{"s": f.entry()}, "permission": object{"default": "deny"}})
 	eventually(t, "the slip is reported", func() bool { return strings.Contains(d.health().ConfigError, `did you mean "permissions"?`) })
 	equal(t, c.call("s_t", "{}").isError(), true)
 	equal(t, d.ctl("explain", "s_nothing").code, 1)

@@ -149,7 +149,7 @@ func TestSessionRoutes(t *testing.T) {
 		{"POST /sessions/token/the-chat/filter", `{"allowed_servers":[]}`, `200 {"token":"the-chat","session_id":"NAMED","connected":true,"disabled_servers":["a","b"]}`},
 		{"POST /sessions/token/the-chat/filter", `{"disable":"a","enable":"b"}`, `200 {"token":"the-chat","session_id":"NAMED","connected":true,"disabled_servers":["a"]}`},
 		{"POST /sessions/token/the-chat/filter", `{"allowed_servers":"a"}`, `400 {"error":"\"allowed_servers\" cannot be a JSON string"}`},
-		{"POST /sessions/token/the-chat/filter", `{"alowed_servers":[]}`, `400 {"error":"bad body: json: unknown field \"alowed_servers\""}`},
+		{"POST /sessions/token/the-chat/filter", `{"allow_servers":[]}`, `400 {"error":"bad body: json: unknown field \"allow_servers\""}`},
 		{"POST /sessions/token/the-chat/filter", `[]`, `400 {"error":"the body must be a JSON object"}`},
 		{"GET /sessions/NAMED/filter", ``, `200 {"session_id":"NAMED","disabled_servers":["a"]}`},
 		{"POST /sessions/LOOSE/filter", `{"disable":"b"}`, `200 {"session_id":"LOOSE","disabled_servers":["b"],"action":"disabled","server":"b"}`},

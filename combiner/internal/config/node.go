@@ -150,6 +150,8 @@ func (n node) globs() (globs Globs) {
 		pattern := element.text()
 		if _, err := match(pattern, ""); err != nil || pattern == "" {
 			element.fail("%q is not a valid pattern", element.written())
+		} else if strings.TrimSpace(pattern) != pattern {
+			element.fail("%q has white space around it, so it would match nothing", element.written())
 		}
 		globs = append(globs, pattern)
 	}

@@ -29,7 +29,7 @@ func (g *Gateway) Health(detail bool) *control.Health {
 			status.Transport = string(def.Connection.Transport)
 			status.Command, status.URL = orNull(def.Shown.Command), orNull(def.Shown.URL)
 			status.AuthType, status.SharedServer = orNull(def.Shown.AuthType), orNull(def.Shown.SharedServer)
-			status.AutoApprove, status.Warnings = def.AutoApprove, slices.Concat(status.Warnings, section.Warnings, policy.Misdirected(snap.config, def, snap.Tools(def.Name)))
+			status.AutoApprove, status.Warnings = def.AutoApprove, slices.Concat(status.Warnings, section.Warnings, policy.Ineffective(snap.config, def, snap.Tools(def.Name)))
 		} else {
 			status = control.Server{State: status.State, Disabled: status.Disabled}
 		}

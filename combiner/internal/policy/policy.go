@@ -6,7 +6,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
@@ -111,27 +110,4 @@ func (d Decision) Why() string {
 		return fmt.Sprintf("it matches %q in %s", d.Pattern, d.Rule)
 	}
 	return fmt.Sprintf("no pattern matches, and %s is %q", d.Rule, d.Action)
-}
-
-// Misdirected returns a warning for each deny or elicit pattern that seems to be
-// written for a server's published names. Such a pattern stops nothing.
-func Misdirected(cfg *config.Config, def *config.Server, tools []*catalog.Entry) (warnings []string) {
-	for _, block := range []config.Permissions{def.Permissions, cfg.Permissions} {
-		for _, pattern := range slices.Concat(block.Deny, block.Elicit) {
-			var meant *catalog.Entry
-			for _, tool := range tools {
-				if (config.Globs{pattern}).Match(tool.Own) {
-					meant = nil
-					break
-				} else if (config.Globs{pattern}).Match(tool.Published) {
-					meant = tool
-				}
-			}
-			if meant != nil {
-				warnings = append(warnings, fmt.Sprintf("%q in %s does not stop %s: patterns are matched without the server's prefix, against %q",
-					pattern, block.Field, meant.Published, meant.Own))
-			}
-		}
-	}
-	return warnings
 }

@@ -173,11 +173,12 @@ func ask(ctx context.Context, call *Call, method string, params wire.Object) (wi
 		}
 		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client that made this call does not support %s", method)
 	}
-	if call.Caller == nil {
+	switch {
+	case call.Caller == nil:
 		return nil, chat.ErrNotAsked
-	} else if call.Client.Modern {
+	case call.Client.Modern:
 		params = params.Without("elicitationId")
-	} else if params.Get("mode").Text() == "url" {
+	case params.Get("mode").Text() == "url":
 		params = params.WithDefault("elicitationId", wire.String(rand.Text()))
 	}
 	return call.Caller.Ask(ctx, method, params)

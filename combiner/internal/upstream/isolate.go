@@ -131,7 +131,8 @@ func (iso *isolation) keep(p *private, opener *Call, standing *conn) {
 	iso.mu.Unlock()
 	close(p.ready)
 	if err == nil {
-		for pause(c.ctx, reapInterval, nil) && !iso.retire(id, p) {
+		for wanted := true; wanted; {
+			wanted = pause(c.ctx, reapInterval, nil) && !iso.retire(id, p)
 		}
 		c.close()
 	}
