@@ -187,6 +187,9 @@ func TestGrantLapsesWhenItsToolChanges(t *testing.T) {
 		d.ctl("restart-server", "s")
 		equal(t, c.prompted("s_t", "Deny"), true)
 		contains(t, d.ctl("session", "grants", "--token", "the-chat").stdout, `"grants": []`)
+		f.setTools(`{"name":"t","description":"Reads."}`)
+		d.ctl("restart-server", "s")
+		equal(t, c.prompted("s_t", "Deny"), true)
 	})
 }
 
@@ -226,4 +229,29 @@ func TestPinning(t *testing.T) {
 		lacks(t, shown, "stays")
 		equal(t, c.names("tools"), "s_read s_stays s_new")
 	})
+}
+
+func TestPinHoldsOnTheConnectionThatRunsTheCall(t *testing.T) {
+	t.Parallel()
+	isolated, redeployed := newFake(t, legacyStdio, "t"), newFake(t, legacyHTTP, "t")
+	d := start(t, object{"isolated": isolated.entry("pin", true, "isolate", true), "redeployed": redeployed.entry("pin", true)})
+	for name, f := range map[string]*fake{"isolated": isolated, "redeployed": redeployed} {
+		d.ctl("approve", name, "--yes")
+		equal(t, d.ctl("call", name+"_t").stdout, "ran t\n")
+		f.setTools(`{"name":"t","description":"Upgraded, unannounced."}`)
+		f.locked(func() { clear(f.sessions) })
+		equal(t, d.connect(modern, "new-chat").call(name+"_t", "{}").isError(), true)
+		equal(t, len(f.got("tools/call")), 1)
+	}
+}
+
+func TestConsentOfAChatWithoutATokenCanBeWithdrawn(t *testing.T) {
+	t.Parallel()
+	d := start(t, object{"s": newFake(t, legacyStdio, "t").entry("permissions", elicitAll())})
+	c := d.connect(legacy, "")
+	c.prompted("s_t", "Allow for session")
+	contains(t, d.ctl("session", "grants", "--token", "sid:"+c.session).stdout, "s_t")
+	equal(t, d.ctl("session", "revoke", "s_t", "--token", c.session).code, 0)
+	equal(t, c.prompted("s_t", "Deny"), true)
+	equal(t, d.ctl("session", "grants", "--token", "sid:gone").code, 1)
 }

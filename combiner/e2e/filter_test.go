@@ -168,6 +168,13 @@ func TestSessionRoutes(t *testing.T) {
 		equal(t, fmt.Sprint(r.status, " ", r.body), ids.Replace(step[2]))
 	}
 	equal(t, named.names("tools")+"|"+loose.names("tools"), "a_t b_t|b_t")
+	// A session joins the chat of the first token it presents, but not to shed a filter.
+	equal(t, d.send("POST", "/mcp/fresh-token", ping, "Mcp-Session-Id", loose.session).status, 400)
+	joining := d.connect(legacy, "")
+	d.filter("joined-chat", `{"disable":"b"}`)
+	for _, joining.path = range []string{"/mcp/joined-chat", "/mcp/fresh-token", "/mcp"} {
+		equal(t, joining.names("tools"), "a_t")
+	}
 	lacks(t, d.send("GET", "/health", "").body, "the-chat", named.session)
 }
 
@@ -185,6 +192,11 @@ func TestSessionVerbs(t *testing.T) {
 		equal(t, c.names("tools"), step[1])
 	}
 	contains(t, d.ctl("session", "status").stdout, `"sessions": []`, "the-chat")
+	d.filter("the-chat", `{"layer":"project","disable":"a"}`)
+	contains(t, d.ctl("session", "clear", "--token", "the-chat").stderr, "project still hides a")
+	equal(t, d.ctl("session", "enable", "a", "--token", "the-chat").code, 1)
+	lacks(t, d.ctl("tools", "--token", "the-chat").stdout, "a_t")
+	equal(t, d.ctl("call", "a_t", "--token", "the-chat").code, 1)
 	equal(t, d.ctl("session", "disable", "a").code, 2)
 	equal(t, d.ctl("session", "allow", "--token", "the-chat").code, 2)
 }

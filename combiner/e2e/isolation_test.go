@@ -138,11 +138,12 @@ func TestIsolatedNotificationsStayWithTheirChat(t *testing.T) {
 func TestRealFilesystemServerGetsEachChatsRoots(t *testing.T) {
 	eachEra(t, func(t *testing.T, e era) {
 		d := start(t, object{"files": object{"command": nodeProgram(t, "mcp-server-filesystem"), "args": []string{t.TempDir()}, "isolate": true}})
-		for _, token := range []string{"chat-one", "chat-two"} {
-			root, err := filepath.EvalSymlinks(filepath.Dir(d.write(token+"/file", "")))
+		for i, token := range []string{"chat-one", "chat-two", "chat-one"} { // the last is resumed in another folder
+			root, err := filepath.EvalSymlinks(filepath.Dir(d.write(fmt.Sprint(i, "/file"), "")))
 			must(t, err)
 			c := d.connect(e, token)
 			c.answer = always(`{"roots":[{"uri":"file://` + root + `"}]}`)
+			c.listen()
 			eventually(t, "it has the roots", func() bool {
 				return c.call("files_list_allowed_directories", "{}").text() == "Allowed directories:\n"+root
 			})
@@ -210,10 +211,46 @@ func TestIsolatedProcessesAreCappedAndReaped(t *testing.T) {
 	equal(t, d.connect(modern, "the-chat-1").call("s_where", "{}").text(), "session-3")
 	equal(t, d.connect(modern, "the-chat-0").call("s_where", "{}").text(), "session-34")
 
+	// One that has said goodbye makes room.
+	leaving := d.connect(legacy, "the-chat-2")
+	d.send("DELETE", leaving.path, "", "Mcp-Session-Id", leaving.session)
+	equal(t, late.call("s_where", "{}").text(), "session-35")
+
 	d.configure(object{"servers": object{"s": entry}, "isolation": object{"grace_seconds": 0.1}})
 	d.awaitTiers(0, 0)
 	for _, pid := range pids {
 		equal(t, alive(pid), false)
 	}
 	equal(t, late.call("s_where", "{}").isError(), false)
+}
+
+func TestConnectedChatKeepsItsParkedSession(t *testing.T) {
+	t.Parallel()
+	f := sessionFake(t, legacyHTTP)
+	config := object{"servers": object{"s": f.entry("isolate", true)}}
+	d := newHome(t).start(config, fixedPort(t)...)
+	session := d.connect(modern, "chat-stays").call("s_where", "{}").text()
+	abandoned := d.connect(modern, "chat-goes").call("s_where", "{}").text()
+
+	// The daemon comes back while the server is down, and the user retries it.
+	f.on("initialize", func(r *request) { r.fail(`{"code":1,"message":"not yet"}`) })
+	d = d.restart(syscall.SIGKILL)
+	d.await("s", control.Disconnected)
+	f.on("initialize", nil)
+	eventually(t, "it is enabled", func() bool { return d.ctl("enable", "s").code == 0 })
+
+	c := d.connect(modern, "chat-stays")
+	c.listen()
+	d.configure(with(config, "isolation", object{"park_ttl_seconds": 0.1}))
+	eventually(t, "the other is forgotten", func() bool { return !f.has(abandoned) })
+	equal(t, c.call("s_where", "{}").text(), session)
+}
+
+func TestChatsOutputStaysOutOfStatus(t *testing.T) {
+	t.Parallel()
+	d := start(t, object{"s": with(shellServer(`tee /dev/stderr | $MOCK`), "isolate", true)})
+	equal(t, d.connect(modern, "the-chat").call("s_echo", `{"message":"hush"}`).text(), "Echo: hush")
+	stderr := strings.Join(d.health().Servers["s"].Stderr, "")
+	contains(t, stderr, "tools/list")
+	lacks(t, stderr, "hush")
 }

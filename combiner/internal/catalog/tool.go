@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"sync"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
@@ -21,15 +19,11 @@ type tool struct {
 // Definition returns the tool as its server lists it, with sorted keys.
 func (t *tool) Definition() wire.Raw { return t.definition.Raw().Canonical() }
 
-// Digest returns the [Digest] of the tool's definition.
+// Digest stands for the tool's definition in grants and pins.
 func (t *tool) Digest() string {
-	t.digesting.Do(func() { t.digest = Digest(t.Definition()) })
+	t.digesting.Do(func() { t.digest = t.Definition().Digest() })
 	return t.digest
 }
-
-// Digest stands for a definition in grants and pins. They are stored, so it must
-// stay the same from one version to the next.
-func Digest(definition wire.Raw) string { return fmt.Sprintf("%x", sha256.Sum256(definition)) }
 
 func (e *Entry) compiled() *tool {
 	e.compiling.Do(func() {

@@ -19,10 +19,13 @@ type ID struct {
 	Call    uint64
 }
 
-// String returns the token, "sid:" and the session id, or "" for a chat of one call.
+// SessionMark starts the name of a chat that is only a session.
+const SessionMark = "sid:"
+
+// String returns the token, [SessionMark] and the session id, or "" for a chat of one call.
 func (id ID) String() string {
 	if id.Session != "" {
-		return "sid:" + id.Session
+		return SessionMark + id.Session
 	}
 	return id.Token
 }

@@ -70,6 +70,7 @@ func (f *Filter) Disabled(configured []string) []string {
 	})
 }
 
-func (f *Filter) isEmpty() bool {
+// IsEmpty reports whether no layer has anything to say.
+func (f *Filter) IsEmpty() bool {
 	return !slices.ContainsFunc(f[:], func(r Rule) bool { return r.Allow != nil || len(r.Deny) > 0 })
 }

@@ -15,6 +15,7 @@ type Presence struct {
 	Attached bool
 	Left     bool      // it is not attached, and its last client said goodbye
 	Ended    bool      // it had no token, and its session is over
+	Arrivals int       // of sessions and streams, since it became active
 	Seen     time.Time // its last request or disconnection; zero if none since the boot
 }
 
@@ -32,6 +33,7 @@ func (e *entry) presenceLocked() (p Presence) {
 	if seen := e.seen.Load(); seen != 0 {
 		p.Seen = time.Unix(0, seen)
 	}
+	p.Arrivals = e.arrivals
 	p.Attached = e.streams > 0 || e.sessions > 0 && time.Since(p.Seen) < quietSession
 	p.Left = !p.Attached && e.left.Load()
 	return p
@@ -77,6 +79,7 @@ func (r *Registry) attach(id ID, counter func(*entry) *int) (detach func()) {
 		e.seen.Store(time.Now().UnixNano())
 	}
 	count(1)
+	e.arrivals++
 	e.left.Store(false)
 	return sync.OnceFunc(func() {
 		r.mu.Lock()

@@ -40,7 +40,7 @@ type entry struct {
 	seen  atomic.Int64 // Unix nanoseconds of its last request or disconnection; 0 if none
 	left  atomic.Bool  // a client has said goodbye, and none has been heard since
 
-	streams, sessions int // guarded by the registry's lock
+	streams, sessions, arrivals int // guarded by the registry's lock
 }
 
 // NewRegistry returns the chats in s.
@@ -117,7 +117,9 @@ func (r *Registry) Edit(id ID, edit func(*State)) (before, after *State, err err
 	if e == nil {
 		return nil, nil, ErrNoState
 	}
-	e.touch()
+	if len(stateOf(id, e).Grants) == 0 { // only the chat's own requests keep its grants alive
+		e.touch()
+	}
 	before = e.state.Load()
 	next := *before
 	edit(&next)

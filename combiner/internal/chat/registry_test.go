@@ -73,7 +73,11 @@ func TestGrantsLastUntilADayOfIdleness(t *testing.T) {
 			d.crash()
 			d.expect(id, true, true)
 		}
-		time.Sleep(24 * time.Hour) // with no sweep, as when the machine sleeps
+		time.Sleep(12 * time.Hour)
+		if _, _, err := d.Edit(id, func(*chat.State) {}); err != nil { // by its host, which is no use of the chat
+			t.Fatal(err)
+		}
+		time.Sleep(12 * time.Hour) // with no sweep, as when the machine sleeps
 		d.expect(id, true, false)
 		d.Use(id)
 		d.expect(id, true, false)

@@ -53,7 +53,7 @@ func (r *Registry) load(token string) *entry {
 func encode(token string, state *State, used int64) []store.Change {
 	filter, grants := store.Change{Bucket: filterBucket, Name: token}, store.Change{Bucket: grantsBucket, Name: token}
 	time := store.Change{Bucket: usedBucket, Name: token}
-	if !state.Filter.isEmpty() {
+	if !state.Filter.IsEmpty() {
 		filter.Value = string(wire.Marshal(state.Filter))
 	}
 	if len(state.Grants) > 0 {

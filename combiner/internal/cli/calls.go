@@ -69,7 +69,7 @@ func auditPath(ctx context.Context, r *remote) (string, error) {
 	port, _ := strconv.Atoi(address.Port())
 	path := daemon.AuditPath(stateDir(), port)
 	if _, missing := os.Stat(path); missing != nil {
-		return "", err
+		return "", fmt.Errorf("%w, and there is no audit log at %s", err, path)
 	}
 	return path, nil
 }

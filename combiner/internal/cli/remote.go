@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
@@ -27,6 +28,7 @@ type remote struct {
 	control.Client
 	json    bool
 	version string
+	token   string // of the chat to act as; "" for none
 }
 
 // verb completes a command that talks to a running daemon.
@@ -61,14 +63,18 @@ func (r *remote) health(ctx context.Context) (*control.Health, error) {
 
 // withSession runs use on an MCP session with the daemon.
 func (r *remote) withSession(ctx context.Context, use func(*mcp.ClientSession) error) error {
-	gate := &gateWatcher{RoundTripper: &clienttoken.Transport{Bearer: r.Bearer}}
+	gate := &gateWatcher{RoundTripper: &clienttoken.Transport{Bearer: r.Bearer, Chat: r.token}}
 	client := mcp.NewClient(&mcp.Implementation{Name: "mcp-combiner-cli", Version: r.version}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	options := &mcp.ClientSessionOptions{}
+	if r.token == "" { // a session is a chat, which an isolated server needs, and ends with the command
+		options.ProtocolVersion = wire.LegacyVersion
+	}
 	connecting, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	session, err := client.Connect(connecting, &mcp.StreamableClientTransport{
 		Endpoint: clienttoken.URL(r.Base(), ""), HTTPClient: &http.Client{Transport: gate},
 		MaxRetries: -1, DisableStandaloneSSE: true, MaxEventSize: 2 * upstream.MaxMessageBytes,
-	}, nil)
+	}, options)
 	if err != nil {
 		if refusal, ok := errors.AsType[*control.Error](err); ok {
 			return refusal

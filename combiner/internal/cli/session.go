@@ -43,11 +43,7 @@ func (a *app) sessionCommand() *cobra.Command {
 		return r.Filter(ctx, token)
 	})
 	add("enable SERVER", "Let a chat see a server", cobra.ExactArgs(1), func(ctx context.Context, r *remote, token string, args []string) (any, error) {
-		filter, err := a.changeFilter(ctx, r, token, control.FilterChange{Enable: &args[0]}, args)
-		if err == nil && slices.Contains(filter.DisabledServers, args[0]) {
-			err = fmt.Errorf("server '%s' stays hidden: the chat's project turns it off", args[0])
-		}
-		return filter, err
+		return a.changeFilter(ctx, r, token, control.FilterChange{Enable: &args[0]}, args)
 	})
 	add("disable SERVER", "Hide a server from a chat", cobra.ExactArgs(1), func(ctx context.Context, r *remote, token string, args []string) (any, error) {
 		return a.changeFilter(ctx, r, token, control.FilterChange{Disable: &args[0]}, args)
@@ -67,7 +63,15 @@ func (a *app) sessionCommand() *cobra.Command {
 	})
 	allow.Flags().String("servers", "", "their `names`, separated by commas")
 	add("clear", "Remove a chat's filter", nil, func(ctx context.Context, r *remote, token string, _ []string) (any, error) {
-		return r.ClearFilter(ctx, token)
+		cleared, err := r.ClearFilter(ctx, token)
+		if err != nil {
+			return nil, err
+		}
+		left, err := r.Filter(ctx, token)
+		if err == nil && len(left.DisabledServers) > 0 {
+			a.notef("note: the chat's project still hides %s", strings.Join(left.DisabledServers, ", "))
+		}
+		return cleared, err
 	})
 	add("grants", "List the tools that a chat has been allowed for its session", nil, func(ctx context.Context, r *remote, token string, _ []string) (any, error) {
 		return r.Grants(ctx, token)
@@ -94,5 +98,11 @@ func (a *app) changeFilter(ctx context.Context, r *remote, token string, change 
 			a.notef("note: no server is named '%s' at present", name)
 		}
 	}
-	return r.ChangeFilter(ctx, token, change)
+	filter, err := r.ChangeFilter(ctx, token, change)
+	for _, name := range names {
+		if err == nil && change.Disable == nil && slices.Contains(filter.DisabledServers, name) {
+			err = fmt.Errorf("the change is made, but server '%s' stays hidden: the chat's project turns it off", name)
+		}
+	}
+	return filter, err
 }

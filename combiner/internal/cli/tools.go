@@ -18,7 +18,10 @@ func (a *app) toolsCommand() *cobra.Command {
 		Name        string `json:"name"`
 		Description string `json:"description"`
 	}
-	return a.verb(&cobra.Command{Use: "tools", Short: "List the tools"}, func(ctx context.Context, r *remote, _ []string) error {
+	command := &cobra.Command{Use: "tools", Short: "List the tools"}
+	token := command.Flags().String("token", "", "as the chat with this `token` sees them")
+	return a.verb(command, func(ctx context.Context, r *remote, _ []string) error {
+		r.token = *token
 		rows := []row{}
 		err := r.withSession(ctx, func(session *mcp.ClientSession) error {
 			for tool, err := range session.Tools(ctx, nil) {
@@ -50,7 +53,9 @@ func (a *app) callCommand() *cobra.Command {
 		Example: `  mcp-combiner call notes_add --args '{"text":"buy milk"}'`,
 	}
 	given := command.Flags().String("args", "{}", "the arguments, as a `JSON` object")
+	token := command.Flags().String("token", "", "as the chat with this `token`")
 	return a.verb(command, func(ctx context.Context, r *remote, args []string) error {
+		r.token = *token
 		arguments, err := wire.Check([]byte(*given))
 		if err != nil {
 			return usagef("--args is not valid JSON: %v", err)

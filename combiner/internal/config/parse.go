@@ -96,7 +96,10 @@ func readTop(root node, cfg *Config) {
 		other.warn(`ignored, because the file also has "servers"`)
 	}
 	if settings := top.take("mcp"); !servers.present() && settings.kind() == '{' { // VS Code's settings.json
-		servers = settings.object().take("servers")
+		block := settings.object()
+		servers = block.take("servers")
+		block.take("inputs")
+		block.reportUnknown()
 	}
 	cfg.MaxToolName = top.take("maxToolName").integer(DefaultMaxToolName, MinMaxToolName, 1024)
 	top.take("$schema")

@@ -78,11 +78,11 @@ func (o *object) refuseUnknown() {
 func (o *object) reportUnknown() {
 	restrictions := []string{
 		"permissions", "toolFilter", "tool_filter", "autoApprove", "pin", "isolate", "isolation", "builtins", "disabled",
-		"deny", "elicit", "allow", "default", "elicitUnavailable", "elicit_unavailable", "policy",
+		"deny", "elicit", "allow", "default", "elicitUnavailable", "elicit_unavailable", "policy", "policies", "perms", "pinned",
 	}
 	o.unknown(func(member node, name, meant string) {
 		switch {
-		case !slices.ContainsFunc(restrictions, func(known string) bool { return resembles(name, known) }):
+		case !holdsRules(member) && !slices.ContainsFunc(restrictions, func(known string) bool { return resembles(name, known) }):
 			member.warn("unknown key, ignored%s", suggestion(meant))
 		case meant != "":
 			member.fail("unknown key%s", suggestion(meant))
@@ -90,4 +90,8 @@ func (o *object) reportUnknown() {
 			member.fail(`this restricts nothing here; rules belong in a "permissions" block, and a server's settings in its entry`)
 		}
 	})
+}
+
+func holdsRules(n node) bool {
+	return n.kind() == '{' && slices.ContainsFunc(n.object().names, func(name string) bool { return name == "deny" || name == "elicit" })
 }

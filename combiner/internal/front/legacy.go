@@ -24,10 +24,9 @@ func (f *Front) findSession(x exchange, requestID wire.Raw) *session {
 		x.fail(http.StatusNotFound, requestID, wire.Errorf(wire.CodeInvalidRequest, "session not found; send initialize again"))
 	case version != "" && !wire.IsLegacy(version):
 		x.fail(http.StatusBadRequest, requestID, wire.Errorf(wire.CodeInvalidRequest, "protocol version %.40q is not supported in a session", version))
+	case x.token != "" && s.Client().Chat.Token == "" && !s.adopt(x.token):
+		x.fail(http.StatusBadRequest, requestID, wire.Errorf(wire.CodeInvalidRequest, "this session has a filter of its own; present the token in a new session"))
 	default:
-		if x.token != "" && s.Client().Chat.Token == "" {
-			s.adopt(x.token)
-		}
 		s.use(1)
 		return s
 	}

@@ -68,8 +68,11 @@ func (f *Front) health(r *http.Request) (any, error) {
 }
 
 func (f *Front) explain(r *http.Request) (any, error) {
-	query := r.URL.Query()
-	return f.Gateway.Explain(r.Context(), chat.ID{Token: query.Get("token")}, query.Get("tool"))
+	id, err := f.chatNamed(r.URL.Query().Get("token"))
+	if err != nil {
+		return nil, err
+	}
+	return f.Gateway.Explain(r.Context(), id, r.URL.Query().Get("tool"))
 }
 
 func (f *Front) reviewPin(r *http.Request) (any, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
@@ -45,7 +46,7 @@ func (f *Front) connectedTokens(sessions chatSessions) []string {
 
 func (f *Front) describeChat(id chat.ID, sessions chatSessions) control.Filter {
 	return control.Filter{
-		Token: id.Token, SessionID: sessions.newest(id), DisabledServers: f.Gateway.Disabled(id),
+		Token: id.String(), SessionID: sessions.newest(id), DisabledServers: f.Gateway.Disabled(id),
 		Connected: len(sessions[id]) > 0 || f.Gateway.Chats().Presence(id).Connected(),
 	}
 }
@@ -79,8 +80,24 @@ func (f *Front) withToken(serve func(*http.Request, chat.ID) (any, error)) endpo
 		if token == "" || len(token) > clienttoken.MaxLength {
 			return nil, badRequest("a chat token is %s", clienttoken.Grammar)
 		}
-		return serve(r, chat.ID{Token: token})
+		id, err := f.chatNamed(token)
+		if err != nil {
+			return nil, err
+		}
+		return serve(r, id)
 	}
+}
+
+// chatNamed returns the chat with a token. A chat without one is shown to users
+// by its session, so that names it too.
+func (f *Front) chatNamed(name string) (chat.ID, error) {
+	sessionID, marked := strings.CutPrefix(name, chat.SessionMark)
+	if s := f.sessions.get(sessionID); s != nil {
+		return s.Client().Chat, nil
+	} else if marked {
+		return chat.ID{}, gateway.NotFound("session not found")
+	}
+	return chat.ID{Token: name}, nil
 }
 
 func (f *Front) tokenSession(_ *http.Request, id chat.ID) (any, error) {
@@ -88,7 +105,7 @@ func (f *Front) tokenSession(_ *http.Request, id chat.ID) (any, error) {
 	if !described.Connected {
 		return nil, gateway.NotFound("token not found")
 	}
-	return map[string]any{"token": id.Token, "session_id": described.SessionID}, nil
+	return map[string]any{"token": id.String(), "session_id": described.SessionID}, nil
 }
 
 func (f *Front) tokenFilter(_ *http.Request, id chat.ID) (any, error) {
@@ -111,7 +128,7 @@ func (f *Front) clearTokenFilter(r *http.Request, id chat.ID) (any, error) {
 
 func (f *Front) clearFilter(r *http.Request, id chat.ID, sessionID *string) (control.Cleared, error) {
 	before, err := f.changeFilter(id, control.FilterChange{DisabledServers: []string{}, Layer: r.URL.Query().Get("layer")})
-	return control.Cleared{Token: id.Token, SessionID: sessionID, Action: "cleared", PreviouslyDisabled: before}, err
+	return control.Cleared{Token: id.String(), SessionID: sessionID, Action: "cleared", PreviouslyDisabled: before}, err
 }
 
 // changeFilter applies a change, and returns what was disabled before it. The
@@ -145,12 +162,12 @@ func (f *Front) changeFilter(id chat.ID, change control.FilterChange) (before []
 }
 
 func (f *Front) grants(_ *http.Request, id chat.ID) (any, error) {
-	return control.Grants{Token: id.Token, Grants: f.Gateway.Grants(id)}, nil
+	return control.Grants{Token: id.String(), Grants: f.Gateway.Grants(id)}, nil
 }
 
 func (f *Front) revoke(r *http.Request, id chat.ID) (any, error) {
 	revoked, err := f.Gateway.Revoke(id, r.URL.Query().Get("tool"))
-	return control.Grants{Token: id.Token, Grants: revoked}, err
+	return control.Grants{Token: id.String(), Grants: revoked}, err
 }
 
 // withSession serves a route about the chat of the session in the path.

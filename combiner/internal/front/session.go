@@ -75,17 +75,21 @@ func (s *session) setLogLevel(level string) {
 }
 
 // adopt makes a session that has had no token part of that token's chat, for good.
-func (s *session) adopt(token string) {
+// It refuses if that would lift a filter.
+func (s *session) adopt(token string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	client, chats := *s.Client(), s.gateway.Chats()
 	if client.Chat.Token != "" || s.ended {
-		return
+		return true
+	} else if !chats.State(client.Chat).Filter.IsEmpty() {
+		return false
 	}
 	defer chats.Leave(client.Chat)
 	client.Chat = chat.ID{Token: token}
 	s.client.Store(&client)
 	s.attachLocked()
+	return true
 }
 
 // attachLocked counts the session, or its stream, towards its chat's presence.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/policy"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -68,6 +69,9 @@ func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.
 		if to, err = g.obtainConsent(ctx, call, to, record); err != nil {
 			return nil, err
 		}
+	}
+	if isTool && (to.snap.Section(to.server).Def.Pin || to.decision.Rule == policy.RuleGrant) {
+		call.Approved = to.entry.Digest()
 	}
 
 	result, err := g.forward(ctx, to, call)

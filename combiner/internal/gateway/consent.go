@@ -23,10 +23,11 @@ const (
 	deny         = "Deny"
 )
 
-// The prompt shows this many arguments. Each is shortened by itself, so that a
-// long one cannot push another out of sight.
+// Each argument in the prompt is shortened by itself, so that a long one cannot
+// push another out of sight; the more there are, the shorter.
 const (
-	shownArguments  = 16
+	shownArguments  = 100
+	shownBytes      = 4000 // of all values together
 	shownValueBytes = 240
 	shownNameBytes  = 60
 )
@@ -34,6 +35,17 @@ const (
 // obtainConsent asks the user whether a call may run, and returns its target if
 // so. The answer covers the very call that waits for it, and so its arguments.
 func (g *Gateway) obtainConsent(ctx context.Context, call *upstream.Call, asked target, record *control.Call) (target, error) {
+	// A grant that did not spare the user this prompt has lapsed, and must not
+	// come back if the tool changes back.
+	lapsed := func(grant chat.Grant) bool {
+		return grant.Server == asked.server && grant.Tool == asked.entry.Own && grant.Digest != asked.entry.Digest()
+	}
+	if slices.ContainsFunc(g.Chats().State(call.Client.Chat).Grants, lapsed) {
+		if _, _, err := g.Chats().Edit(call.Client.Chat, func(state *chat.State) { state.Revoke(lapsed) }); err != nil {
+			g.log.Warn("a lapsed grant stays in the store", "reason", err)
+		}
+	}
+
 	choice, err := askConsent(ctx, call, asked)
 	if err != nil {
 		return asked, errors.New("the call was not run: " + err.Error())
@@ -117,9 +129,9 @@ func showArguments(arguments wire.Raw) string {
 	} else if len(members) == 0 {
 		return ""
 	}
-	text := "\n\nArguments:"
-	for name, value := range members[:min(len(members), shownArguments)].All() {
-		text += "\n  " + show(wire.String(name), shownNameBytes) + ": " + show(value, shownValueBytes)
+	text, shown := "\n\nArguments:", members[:min(len(members), shownArguments)]
+	for name, value := range shown.All() {
+		text += "\n  " + show(wire.String(name), shownNameBytes) + ": " + show(value, min(shownValueBytes, shownBytes/len(shown)))
 	}
 	if more := len(members) - shownArguments; more > 0 {
 		text += fmt.Sprintf("\n  …and %d more that are not shown", more)

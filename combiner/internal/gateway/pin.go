@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -34,7 +33,7 @@ func (g *Gateway) approvedLocked(server string) *map[string]string {
 	if g.approved[server] == nil {
 		digests := map[string]string{}
 		for name, definition := range g.approvedDefinitions(server) {
-			digests[name] = catalog.Digest(definition)
+			digests[name] = definition.Digest()
 		}
 		g.approved[server] = &digests
 	}
@@ -71,7 +70,7 @@ func (g *Gateway) reviewPin(ctx context.Context, server string) (_ *control.PinR
 		review.Changes = append(review.Changes, control.PinChange{Tool: name, Approved: []byte(approved[name])})
 	}
 	value = wire.Marshal(current)
-	review.Digest = catalog.Digest(value)
+	review.Digest = value.Digest()
 	return review, value, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 )
@@ -179,8 +178,9 @@ func (g *Gateway) start(ctx context.Context, name string, change func(*upstream.
 // to try again after a refused login.
 func (g *Gateway) Enable(ctx context.Context, name string) error {
 	return g.start(ctx, name, func(server *upstream.Server, def *config.Server) error {
-		var status control.Server
-		if server.Status(&status); !slices.Contains([]control.State{control.Starting, control.Connected, control.Ready}, status.State) {
+		if server.Enabled() {
+			server.Retry()
+		} else {
 			server.Start(&def.Connection)
 		}
 		return nil

@@ -33,6 +33,11 @@ func (c *conn) relay(ctx context.Context, call *Call) (wire.Object, error) {
 // forward sends params under an id of ours, which is also their progress token.
 func (c *conn) forward(ctx context.Context, call *Call, params wire.Object) (wire.Object, error) {
 	return c.withSession(ctx, func(peer *peer) (wire.Object, error) {
+		if call.Approved != "" {
+			if err := c.vouch(ctx, call); err != nil {
+				return nil, err
+			}
+		}
 		out := &outgoing{Message: wire.Message{Method: call.Method, Params: params}, peer: peer, request: c.begin(call)}
 		if meta := params.Get("_meta"); meta.Mentions("progressToken") {
 			if members := meta.Object(); members.Get("progressToken") != nil {

@@ -56,6 +56,7 @@ type conn struct {
 	work sync.WaitGroup
 
 	listChanged [wire.ListCount]signal
+	tools       toolsSeen
 	doubt       signal // a request did not get through: check the server's health
 	reopening   chan struct{}
 	subscriber  subscriber

@@ -243,6 +243,7 @@ func (c *conn) reopen(ctx context.Context, expired *peer, suspicion *expiredErro
 		return suspicion.refusal
 	}
 	c.log.Info("session expired; opening a new one")
+	c.tools.changed() // before anyone can use the new session
 	if err := c.initialize(opening); err != nil {
 		c.fail(err)
 		return errors.New("opening a new session: " + err.Error())
@@ -250,10 +251,4 @@ func (c *conn) reopen(ctx context.Context, expired *peer, suspicion *expiredErro
 	c.listsMayHaveChanged()
 	c.subscriber.outdated.raise()
 	return nil
-}
-
-func (c *conn) listsMayHaveChanged() {
-	for _, changed := range c.listChanged {
-		changed.raise()
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -81,6 +82,7 @@ func (iso *isolation) acquire(ctx context.Context, call *Call, standing *conn, d
 			release()
 			return nil, nil, fmt.Errorf("server '%s' could not open this chat's session: %s", iso.server, iso.run.def.Redact(p.err.Error()))
 		} else if usable {
+			p.conn.meet(ctx, call, true)
 			return p.conn, release, nil
 		}
 	}
@@ -104,8 +106,11 @@ func (iso *isolation) join(call *Call, standing *conn, down error) (_ *private, 
 	case down != nil:
 		return nil, false, down
 	case len(iso.live) >= limit:
-		return nil, false, fmt.Errorf("server '%s' has reached the limit of %d %s, one for each chat; close a chat that uses it, or restart the server",
-			iso.server, limit, what)
+		if leaving := iso.evictLocked(); leaving != nil {
+			return leaving, false, nil
+		}
+		return nil, false, fmt.Errorf("server '%s' has reached the limit of %d %s, one for each chat; one is freed %s after its chat has gone, or all by restarting the server",
+			iso.server, limit, what, iso.run.Isolation().Grace)
 	default:
 		p = newPrivate()
 		iso.live[id] = p
@@ -113,6 +118,20 @@ func (iso *isolation) join(call *Call, standing *conn, down error) (_ *private, 
 	}
 	p.calls++
 	return p, true, nil
+}
+
+// evictLocked cuts short the grace of one chat that has said goodbye, if any has.
+func (iso *isolation) evictLocked() *private {
+	for id, p := range iso.live {
+		if p.closing {
+			return p
+		} else if presence := iso.run.Chats.Presence(id); p.conn != nil && p.calls == 0 && (presence.Left || presence.Ended) {
+			p.closing = true
+			p.conn.fail(errors.New("its chat has left"))
+			return p
+		}
+	}
+	return nil
 }
 
 func (iso *isolation) leave(p *private) {
@@ -154,7 +173,7 @@ func (iso *isolation) retire(id chat.ID, p *private) bool {
 	defer iso.mu.Unlock()
 	_, resumable := iso.parked[id]
 	away := !presence.Attached && time.Since(presence.Seen) >= grace && time.Since(p.used) >= grace
-	p.closing = p.calls == 0 && (away || presence.Ended || presence.Left && resumable)
+	p.closing = p.closing || p.calls == 0 && (away || presence.Ended || presence.Left && resumable)
 	return p.closing
 }
 
@@ -163,6 +182,7 @@ func (iso *isolation) open(opener *Call, standing *conn) (*conn, error) {
 	id, known := opener.Client.Chat, standing.peer.Load()
 	l := *iso.run.link
 	l.owner, l.opener, l.roots = id, opener, opener.Client.CanAnswer(wire.ListRoots, nil)
+	l.output = &output{log: l.log, redact: l.def.Redact} // status shows the standing one's to every chat
 	l.opened = func(session *peer) error { return iso.remember(id, session) }
 	l.notify = func(notice Notice) {
 		notice.Chat = id
@@ -181,14 +201,14 @@ func (iso *isolation) open(opener *Call, standing *conn) (*conn, error) {
 	ctx, cancel := context.WithTimeoutCause(iso.run.ctx, l.Timing.Start, fmt.Errorf("no answer within %s", l.Timing.Start))
 	defer cancel()
 	c, err := dialOnce(iso.run.ctx, ctx, &l, standing.kind, era)
-	if err == nil && l.roots && !known.modern {
-		c.awaitRoots(ctx)
+	if err == nil {
+		c.meet(ctx, opener, c.peer.Load() == l.resume)
 	}
 	return c, err
 }
 
 // resumeSession takes up a parked session, or opens a new one if the server has
-// let it go. A server that cannot be reached is not taken to have done so.
+// let it go. One that cannot be reached, or is overloaded, is not taken to have.
 func (c *conn) resumeSession(ctx context.Context) error {
 	// Ids must not repeat within a session. These fit in 31 bits, as some servers need.
 	c.mu.Lock()
@@ -201,29 +221,10 @@ func (c *conn) resumeSession(ctx context.Context) error {
 	case err == nil || answered:
 		c.adopt(ctx, c.resume)
 		return nil
-	case isExpired(err), refused != nil && !refused.isPassing():
+	case isExpired(err), refused != nil && (!refused.isPassing() || refused.status == http.StatusInternalServerError):
 		return c.initialize(ctx)
 	}
 	return err
-}
-
-// awaitRoots gives a server that asks for roots as soon as it is initialized the
-// time to get and apply them, so that they hold from the chat's first call.
-func (c *conn) awaitRoots(ctx context.Context) {
-	const answerTime, applyTime = 5 * time.Second, 100 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	pinging, stop := context.WithTimeout(ctx, extrasTimeout)
-	defer stop()
-	_, _ = c.request(pinging, wire.Ping, nil) // its question comes before this answer
-	asked := false
-	_ = c.mu.await(ctx, func() bool {
-		asked = c.audience.questions != nil
-		return len(c.audience.questions) == 0
-	})
-	if asked {
-		pause(ctx, applyTime, nil)
-	}
 }
 
 // connOf returns a chat's connection if it is open, or nil.

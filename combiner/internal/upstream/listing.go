@@ -99,7 +99,7 @@ func (s *Server) track(r *run, c *conn, list wire.List, fetched signal) {
 	retry, lastGood := time.Duration(0), time.Now()
 	for {
 		c.listChanged[list].clear() // a change announced from here on gets its own fetch
-		items, err := c.fetch(list)
+		items, err := c.fetch(c.ctx, list)
 		if c.ctx.Err() != nil {
 			return
 		}
@@ -171,13 +171,13 @@ func (p *peer) offers(list wire.List) bool {
 }
 
 // fetch returns all pages of a list.
-func (c *conn) fetch(list wire.List) (items []wire.Object, err error) {
+func (c *conn) fetch(ctx context.Context, list wire.List) (items []wire.Object, err error) {
 	if !c.peer.Load().offers(list) {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(c.ctx, c.Timing.Start, fmt.Errorf("no complete answer within %s", c.Timing.Start))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timing.Start, fmt.Errorf("no complete answer within %s", c.Timing.Start))
 	defer cancel()
-	cursors, size := map[string]bool{}, 0
+	cursors, size, fetchedTools := map[string]bool{}, 0, c.tools.fetching()
 	for params := (wire.Object{}); ; {
 		page, err := c.request(ctx, list.Method(), params)
 		if list != wire.Tools && wire.HasCode(err, wire.CodeMethodNotFound) {
@@ -197,6 +197,9 @@ func (c *conn) fetch(list wire.List) (items []wire.Object, err error) {
 		case size > MaxMessageBytes:
 			return nil, &wire.TooLargeError{Limit: MaxMessageBytes}
 		case cursor.Kind() != '"' || cursors[cursor.Text()]:
+			if list == wire.Tools {
+				fetchedTools(items)
+			}
 			return items, nil
 		}
 		cursors[cursor.Text()] = true

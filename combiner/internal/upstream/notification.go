@@ -11,9 +11,11 @@ import (
 // audience is what a conn knows about whom its server may be addressing. The
 // conn's lock guards it.
 type audience struct {
-	first   chat.ID // the first chat to call
-	several bool    // another has called since
-	latest  *Call   // on a chat's own connection, the way back to that chat
+	first   chat.ID  // the first chat to call
+	several bool     // another has called since
+	latest  *Call    // on a chat's own connection, the way back to that chat
+	visitor *visitor // there, whose roots the server has
+	asked   int      // questions so far
 
 	questions    map[string]context.CancelCauseFunc // open ones, by the server's id
 	elicitations map[string]chat.ID                 // URL elicitations not yet completed
@@ -45,6 +47,7 @@ func (a *audience) open(id string, withdraw context.CancelCauseFunc) bool {
 		return false
 	}
 	a.questions[id] = withdraw
+	a.asked++
 	return true
 }
 
@@ -117,7 +120,7 @@ func (c *conn) routeLocked(m *wire.Message, origin *pending) func() {
 	default:
 		for list := range wire.ListCount {
 			if m.Method == list.Changed() {
-				c.listChanged[list].raise()
+				c.listChangedOn(list)
 			}
 		}
 	}

@@ -2,14 +2,13 @@ package upstream
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
 // maxFarewells is how many sessions are ended at a time.
@@ -37,7 +36,7 @@ func newIsolation(server string, r *run) *isolation {
 
 // target stands for the server's URL, which may hold a secret.
 func (iso *isolation) target() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(iso.run.def.URL)))
+	return wire.String(iso.run.def.URL).Digest()
 }
 
 // restore parks the sessions that an earlier daemon has stored, with a fresh TTL.
@@ -75,14 +74,15 @@ func (iso *isolation) remember(id chat.ID, opened *peer) error {
 	return nil
 }
 
-// tend forgets the sessions that have been parked for too long, until the run
-// ends. It then forgets all; at shutdown, only those that nobody could resume.
+// tend forgets the sessions whose chats have been away for too long, until the
+// run ends. It then forgets all; at shutdown, only those that nobody could resume.
 func (iso *isolation) tend() {
 	r := iso.run
 	for pause(r.ctx, min(max(r.Isolation().ParkTTL/4, reapInterval), 5*time.Second), nil) {
 		ttl := r.Isolation().ParkTTL
 		iso.forget(func(id chat.ID, session parked) bool {
-			return time.Since(session.since) >= ttl || r.Chats.Presence(id).Ended
+			presence := r.Chats.Presence(id)
+			return presence.Ended || !presence.Attached && time.Since(session.since) >= ttl && time.Since(presence.Seen) >= ttl
 		})
 	}
 	iso.mu.Lock()

@@ -160,13 +160,23 @@ func (s *Server) Wake(ctx context.Context) error {
 		if s.conn != nil {
 			return s.conn.ctx.Err() == nil // else its supervisor is about to notice
 		}
-		if s.state == control.Disconnected && !s.trying && time.Now().After(s.run.earliest) {
-			s.trying = true
-			s.run.retry.raise()
+		if s.state == control.Disconnected && time.Now().After(s.run.earliest) {
+			s.retryLocked()
 		}
 		return true
 	})
 	return s.Settle(ctx)
+}
+
+// Retry has a server that is down try again now, even after a refused login.
+// Unlike Start, it leaves its chats' sessions alone.
+func (s *Server) Retry() { s.update(nil, s.retryLocked) }
+
+func (s *Server) retryLocked() {
+	if s.conn == nil && !s.trying && s.state != control.Disabled {
+		s.trying = true
+		s.run.retry.raise()
+	}
 }
 
 // Up reports whether the server is connected and its lists come from that connection.
@@ -231,15 +241,6 @@ func (s *Server) isolationLocked() *isolation {
 		return nil
 	}
 	return s.run.chats
-}
-
-// RootsChanged tells the server, if a chat has a connection of its own to it.
-func (s *Server) RootsChanged(id chat.ID) {
-	if iso := s.isolation(); iso != nil {
-		if c := iso.connOf(id); c != nil && c.roots && !c.peer.Load().modern {
-			c.spawn(func() { _ = c.post(c.peer.Load(), &wire.Message{Method: wire.RootsChanged}) })
-		}
-	}
 }
 
 // explain leaves the server's own errors as they are, and makes a failure of any other.

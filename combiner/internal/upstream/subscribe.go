@@ -161,7 +161,7 @@ func (s *subscriber) listen(c *conn, peer *peer) map[Topic]error {
 	}
 	defer s.stopListening()
 	s.stopListening, s.listening = func() {}, nil
-	filter := listenFilter(peer, wanted, !c.isPrivate())
+	filter := listenFilter(peer, wanted)
 	if len(filter) == 0 {
 		return nil
 	}
@@ -205,9 +205,9 @@ func (s *subscriber) listen(c *conn, peer *peer) map[Topic]error {
 	return outcomes
 }
 
-func listenFilter(peer *peer, wanted map[Topic]int, lists bool) (filter wire.Object) {
+func listenFilter(peer *peer, wanted map[Topic]int) (filter wire.Object) {
 	for list := range wire.ListCount {
-		if lists && peer.capabilities.At(list.Capability(), "listChanged").True() {
+		if peer.capabilities.At(list.Capability(), "listChanged").True() {
 			filter = filter.With(list.ListenFlag(), wire.Raw("true"))
 		}
 	}

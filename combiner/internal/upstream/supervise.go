@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"strings"
 	"syscall"
@@ -21,8 +22,8 @@ const (
 	retryGap = time.Second
 )
 
-// supervise connects the server again and again, until the run is ended or the
-// server refuses our credentials.
+// supervise connects the server again and again, until the run is ended. After a
+// refusal of our credentials it waits to be told to.
 func (s *Server) supervise(r *run) {
 	era, patience := r.def.Era, r.Timing.Start
 	for backoff := time.Duration(0); r.ctx.Err() == nil; {
@@ -51,11 +52,11 @@ func (s *Server) supervise(r *run) {
 			s.wentDown(r, err, 0)
 			c.close()
 		}
-		if isRefusedLogin(err) {
-			return
+		if backoff = r.nextBackoff(backoff, lasted); isRefusedLogin(err) {
+			pause(r.ctx, math.MaxInt64, r.retry)
+		} else {
+			pause(r.ctx, backoff, r.retry)
 		}
-		backoff = r.nextBackoff(backoff, lasted)
-		pause(r.ctx, backoff, r.retry)
 		s.update(r, func() {
 			r.retry.clear()
 			s.trying = true

@@ -63,6 +63,10 @@ type Call struct {
 	// call, lest the client's retry look like a new one.
 	Held bool
 
+	// Approved is the digest of the tool that a pin or a grant lets run, or "" if
+	// the call relies on neither.
+	Approved string
+
 	// Header holds the client's Mcp-Param headers, and Mirrors those that the
 	// tool needs. Only a modern HTTP server is sent either.
 	Header  http.Header

@@ -7,7 +7,9 @@ package wire
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -104,6 +106,10 @@ func (v Raw) Canonical() Raw {
 	_ = out.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false))
 	return Raw(out)
 }
+
+// Digest stands for v's exact text. Digests are stored, so it must stay the same
+// from one version to the next.
+func (v Raw) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(v)) }
 
 // String returns s as a JSON string.
 func String(s string) Raw {
