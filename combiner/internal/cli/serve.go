@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -114,11 +113,6 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 	// The daemon outlives whoever reads its standard error. Ignoring the signal
 	// instead would pass that on to the children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if a.env["GOGC"] == "" {
-		// The live heap is a few megabytes, so by default the collector would run
-		// every few hundred calls.
-		debug.SetGCPercent(200)
-	}
 	o.Env, o.Version, o.Log, o.Reaper = a.env, a.version, log, []string{self, reapVerb}
 	return daemon.Run(ctx, o.Options)
 }

@@ -98,9 +98,9 @@ func Run(ctx context.Context, o Options) error {
 	face := front.New(front.Options{Gateway: core, Flush: kept.flush, Bearer: o.Bearer, Address: address})
 	defer face.Close()
 
-	server := &http.Server{
-		Handler: face, ReadHeaderTimeout: 30 * time.Second,
-		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+	server := &http.Server{Handler: face, ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn)}
+	if !address.IP.IsLoopback() { // it costs a timer for each request, and is there for strangers
+		server.ReadHeaderTimeout = 30 * time.Second
 	}
 	running, stop := context.WithCancelCause(ctx)
 	work.Go(func() { stop(server.Serve(listener)) })

@@ -61,11 +61,15 @@ func New(options Options) *Front {
 	f.work.Go(func() { f.sessions.expire(f.calls) })
 
 	router := chi.NewRouter()
-	router.Use(f.refuseForeign, inboundauth.Gate(f.Bearer, isProtected))
 	f.addREST(router)
-	router.HandleFunc(clienttoken.Endpoint, f.serveMCP)
-	router.HandleFunc(clienttoken.Endpoint+"/*", f.serveMCP)
-	f.Handler = router
+	f.Handler = f.refuseForeign(inboundauth.Gate(f.Bearer, isProtected)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The endpoint reads its own path, so calls are spared the router's copy of the request.
+		if rest, ok := strings.CutPrefix(r.URL.Path, clienttoken.Endpoint); ok && (rest == "" || rest[0] == '/') {
+			f.serveMCP(w, r)
+		} else {
+			router.ServeHTTP(w, r)
+		}
+	})))
 	return f
 }
 

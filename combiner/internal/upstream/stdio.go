@@ -78,6 +78,7 @@ func (t *stdioTransport) send(_ context.Context, out *outgoing) error {
 }
 
 func (t *stdioTransport) write() {
+	var lines wire.Text
 	for {
 		select {
 		case <-t.queued:
@@ -86,8 +87,7 @@ func (t *stdioTransport) write() {
 		}
 		runtime.Gosched() // callers that are ready to run add their lines to this write
 		t.mu.Lock()
-		lines := t.queue
-		t.queue = wire.Text{}
+		lines, t.queue = t.queue, lines.Emptied()
 		t.mu.Unlock()
 		if lines.Len() > 0 && lines.Write(t.child.Stdin) != nil {
 			pause(t.conn.ctx, 3*lastWords, nil) // most likely it has exited, which is the better reason

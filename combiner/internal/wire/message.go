@@ -129,9 +129,12 @@ func (s *scanner) message() (*Message, error) {
 	return m, nil
 }
 
+// envelopeBytes is about what a message needs besides its method and its params or result.
+const envelopeBytes = 56
+
 // Text returns m encoded. Large values are referred to, not copied.
 func (m *Message) Text() Text {
-	t := Text{tail: make([]byte, 0, min(m.Params.Size()+m.Result.Size()+96, sharedPiece))}
+	t := Text{tail: make([]byte, 0, min(m.Params.Size()+m.Result.Size()+len(m.Method)+envelopeBytes, sharedPiece))}
 	t.AddString(`{"jsonrpc":"2.0"`)
 	if m.ID != nil {
 		t.AddString(`,"id":`)

@@ -12,7 +12,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -263,15 +264,29 @@ func (o Object) editText(edit func(string) string, path []string) (edited Object
 // Repeated returns a name that occurs twice in o, or "". Case is ignored,
 // because some readers ignore it and would pick another member than we do.
 func (o Object) Repeated() string {
-	seen := map[string]bool{}
+	names := make([][]byte, 0, 8)
 	for _, m := range o {
-		folded := strings.ToLower(strings.ToUpper(string(m.name)))
-		if seen[folded] {
-			return string(String(string(m.name)))
+		names = append(names, m.name)
+	}
+	slices.SortFunc(names, compareFolded)
+	for i := 1; i < len(names); i++ {
+		if compareFolded(names[i-1], names[i]) == 0 {
+			return string(String(string(names[i])))
 		}
-		seen[folded] = true
 	}
 	return ""
+}
+
+func compareFolded(a, b []byte) int {
+	for len(a) > 0 && len(b) > 0 {
+		x, n := utf8.DecodeRune(a)
+		y, m := utf8.DecodeRune(b)
+		if order := unicode.ToLower(unicode.ToUpper(x)) - unicode.ToLower(unicode.ToUpper(y)); order != 0 {
+			return int(order)
+		}
+		a, b = a[n:], b[m:]
+	}
+	return len(a) - len(b)
 }
 
 // Raw returns the text of o.

@@ -76,7 +76,7 @@ func (s *scanner) object() (Object, error) {
 		return nil, err
 	}
 	start := s.offset() + bytes.IndexByte(s.text[s.offset():], '{') + 1
-	o := make(Object, 0, 4)
+	o := make(Object, 0, 3)
 	err := s.members(func(name []byte) error {
 		value, err := s.value()
 		if err != nil {

@@ -65,6 +65,15 @@ func (t *Text) AddEvent(json Text) {
 	t.AddString("\n")
 }
 
+// Emptied returns an empty Text that uses t's memory, unless that is large.
+// t must not be used again.
+func (t Text) Emptied() Text {
+	if t.pieces != nil || cap(t.tail) > sharedPiece {
+		return Text{}
+	}
+	return Text{tail: t.tail[:0]}
+}
+
 // Len returns the length of t in bytes.
 func (t Text) Len() int {
 	n := len(t.tail)
