@@ -34,6 +34,11 @@ const (
 
 func idleFor(used int64, d time.Duration) bool { return time.Now().Unix()-used >= int64(d/time.Second) }
 
+func parseTime(text string) int64 {
+	seconds, _ := strconv.ParseInt(text, 10, 64)
+	return seconds
+}
+
 // load returns the entry of a token as stored; an empty one for "".
 func (r *Registry) load(token string) *entry {
 	e, state := new(entry), new(State)
@@ -43,16 +48,15 @@ func (r *Registry) load(token string) *entry {
 	if text := r.store.Get(grantsBucket, token); text != "" && json.Unmarshal([]byte(text), &state.Grants) != nil {
 		state.Grants = nil
 	}
-	used, _ := strconv.ParseInt(r.store.Get(usedBucket, token), 10, 64)
 	e.state.Store(state)
-	e.used.Store(used)
+	e.used.Store(parseTime(r.store.Get(usedBucket, token)))
 	return e
 }
 
 // encode returns the changes that store a state. An empty one takes no room.
 func encode(token string, state *State, used int64) []store.Change {
 	filter, grants := store.Change{Bucket: filterBucket, Name: token}, store.Change{Bucket: grantsBucket, Name: token}
-	time := store.Change{Bucket: usedBucket, Name: token}
+	when := store.Change{Bucket: usedBucket, Name: token}
 	if !state.Filter.IsEmpty() {
 		filter.Value = string(wire.Marshal(state.Filter))
 	}
@@ -60,9 +64,9 @@ func encode(token string, state *State, used int64) []store.Change {
 		grants.Value = string(wire.Marshal(state.Grants))
 	}
 	if filter.Value != "" || grants.Value != "" {
-		time.Value = strconv.FormatInt(used, 10)
+		when.Value = strconv.FormatInt(used, 10)
 	}
-	return []store.Change{filter, grants, time}
+	return []store.Change{filter, grants, when}
 }
 
 // Sweep stores when each chat was last used, drops what has expired, and lets go
@@ -71,10 +75,14 @@ func (r *Registry) Sweep() error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	var changes []store.Change
-	stored := r.store.All(usedBucket)
+	// Only these stored chats need a look, besides those in memory.
+	stored := r.store.Select(usedBucket, func(_, used string) bool { return idleFor(parseTime(used), FilterIdle) })
+	for token := range r.store.Select(grantsBucket, nil) {
+		stored[token] = r.store.Get(usedBucket, token)
+	}
 
 	r.mu.RLock()
-	var inactive []ID
+	var tokens []ID
 	for id, e := range r.active {
 		if id.Token == "" {
 			continue
@@ -86,18 +94,18 @@ func (r *Registry) Sweep() error {
 		if idleFor(used, FilterIdle) {
 			e.state.Store(new(State))
 		}
-		if stored[id.Token] != "" {
+		if r.store.Get(usedBucket, id.Token) != "" {
 			changes = append(changes, encode(id.Token, stateOf(id, e), used)...)
 			delete(stored, id.Token)
 		}
-		inactive = append(inactive, id)
+		tokens = append(tokens, id)
 	}
 	r.mu.RUnlock()
 
 	for token, text := range stored {
-		if used, _ := strconv.ParseInt(text, 10, 64); idleFor(used, FilterIdle) {
+		if used := parseTime(text); idleFor(used, FilterIdle) {
 			changes = append(changes, encode(token, new(State), 0)...)
-		} else if idleFor(used, GrantIdle) && r.store.Get(grantsBucket, token) != "" {
+		} else if idleFor(used, GrantIdle) {
 			changes = append(changes, encode(token, stateOf(ID{Token: token}, r.load(token)), used)...)
 		}
 	}
@@ -107,7 +115,7 @@ func (r *Registry) Sweep() error {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, id := range inactive {
+	for _, id := range tokens {
 		if e := r.active[id]; e.streams+e.sessions == 0 && time.Since(e.presenceLocked().Seen) >= activeTime {
 			delete(r.active, id)
 		}
@@ -118,7 +126,7 @@ func (r *Registry) Sweep() error {
 // Counts returns how many chats have a stored filter, and how many grants and
 // upstream sessions are stored.
 func (r *Registry) Counts() (filters, grants, sessions int) {
-	for _, text := range r.store.All(grantsBucket) {
+	for _, text := range r.store.Select(grantsBucket, nil) {
 		grants += len(wire.Raw(text).Elements())
 	}
 	return r.store.Len(filterBucket), grants, r.store.Len(sessionsBucket)
@@ -135,7 +143,7 @@ type Session struct {
 // Sessions returns the stored sessions with a server, by token.
 func (r *Registry) Sessions(server string) map[string]Session {
 	sessions := map[string]Session{}
-	for name, text := range r.store.All(sessionsBucket) {
+	for name, text := range r.store.Select(sessionsBucket, nil) {
 		var session Session
 		if token, owner, _ := strings.Cut(name, "\n"); owner == server && json.Unmarshal([]byte(text), &session) == nil {
 			sessions[token] = session
@@ -155,7 +163,7 @@ func (r *Registry) SaveSession(id ID, server string, session Session) error {
 // DropSessions removes the stored sessions that match.
 func (r *Registry) DropSessions(matches func(id ID, server string) bool) error {
 	var changes []store.Change
-	for name := range r.store.All(sessionsBucket) {
+	for name := range r.store.Select(sessionsBucket, nil) {
 		if token, server, _ := strings.Cut(name, "\n"); matches(ID{Token: token}, server) {
 			changes = append(changes, store.Change{Bucket: sessionsBucket, Name: name})
 		}

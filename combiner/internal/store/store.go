@@ -19,7 +19,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -137,6 +136,9 @@ func (s *Store) load(text string) error {
 		if err != nil {
 			return &UnreadableError{s.path, "is damaged (a line is malformed)"}
 		}
+		if s.buckets[bucket] == nil { // growing it step by step would take most of a start
+			s.buckets[bucket] = make(map[string]string, strings.Count(journal, "\n"+bucket+" "))
+		}
 		s.apply(Change{bucket, name, value})
 	}
 	return nil
@@ -182,11 +184,18 @@ func (s *Store) Len(bucket string) int {
 	return len(s.buckets[bucket])
 }
 
-// All returns a copy of a bucket.
-func (s *Store) All(bucket string) map[string]string {
+// Select returns the values of a bucket that match; all, if matches is nil.
+// matches must not use the store.
+func (s *Store) Select(bucket string, matches func(name, value string) bool) map[string]string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return maps.Clone(s.buckets[bucket])
+	found := map[string]string{}
+	for name, value := range s.buckets[bucket] {
+		if matches == nil || matches(name, value) {
+			found[name] = value
+		}
+	}
+	return found
 }
 
 // Commit makes changes to distinct values, all or none, and returns once they

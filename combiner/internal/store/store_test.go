@@ -42,7 +42,7 @@ func reopen(t *testing.T, path string, text []byte) (map[string]string, error) {
 		return nil, err
 	}
 	defer s.Close()
-	return s.All("b"), nil
+	return s.Select("b", nil), nil
 }
 
 func TestItActsAsAMapAndStaysSmall(t *testing.T) {
@@ -59,7 +59,7 @@ func TestItActsAsAMapAndStaysSmall(t *testing.T) {
 			s.Close()
 			s = open(t, path)
 		}
-		if info, _ := os.Stat(path); !maps.Equal(s.All("b"), want) || info != nil && info.Size() > 1<<20 {
+		if info, _ := os.Stat(path); !maps.Equal(s.Select("b", nil), want) || info != nil && info.Size() > 1<<20 {
 			t.Fatalf("step %d: it holds %d values in %d bytes; want %d", step, s.Len("b"), info.Size(), len(want))
 		}
 	}
