@@ -46,10 +46,11 @@ func (c *conn) meet(ctx context.Context, call *Call, unasked bool) {
 	c.mu.Unlock()
 	if known {
 		return
-	} else if unasked {
+	}
+	if unasked {
 		c.rootsChanged()
 	} else {
-		asked = 0
+		asked = 0 // it may have asked during the handshake
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, rootsAnswerTime)
