@@ -186,7 +186,11 @@ func (c *client) read(resp *http.Response) message {
 			return m
 		default:
 			if c.hear(m); m.ID != nil && c.answer != nil {
-				c.post(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, c.answer(m)))
+				// The test may be over before this returns, so a failure shows only in what it was waiting for.
+				answer := strings.NewReader(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, c.answer(m)))
+				if accepted, err := c.open(c.t.Context(), "POST", c.path, answer, "Mcp-Session-Id", c.session); err == nil {
+					accepted.Body.Close()
+				}
 			}
 		}
 	}

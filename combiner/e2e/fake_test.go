@@ -60,7 +60,8 @@ type fake struct {
 	received []*request
 	answers  map[string]chan message
 	cancels  map[string]context.CancelFunc
-	push     func(string) // sends outside any call
+	push     func(string)            // sends outside any call
+	streams  map[string]func(string) // of old SSE, by session
 	sessions map[string]bool
 	opened   int // sessions or connections
 	expired  int // the status for an unknown session
@@ -80,7 +81,7 @@ type request struct {
 func newFake(t *testing.T, k kind, tools ...string) *fake {
 	f := &fake{
 		kind: k, t: t, handlers: map[string]func(*request){}, lists: map[string]string{}, answers: map[string]chan message{},
-		cancels: map[string]context.CancelFunc{}, sessions: map[string]bool{}, expired: http.StatusNotFound,
+		cancels: map[string]context.CancelFunc{}, sessions: map[string]bool{}, streams: map[string]func(string){}, expired: http.StatusNotFound,
 	}
 	f.setTools(tools...)
 	if k.transport != "stdio" {
@@ -313,7 +314,10 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	var known bool
 	var expired int
 	var onGet func(*request)
-	f.locked(func() { known, expired, r.send, onGet = f.sessions[r.session], f.expired, f.push, f.handlers["GET"] })
+	r.session = cmp.Or(r.session, req.URL.Query().Get("session"))
+	f.locked(func() {
+		known, expired, r.send, onGet = f.sessions[r.session], f.expired, f.streams[r.session], f.handlers["GET"]
+	})
 
 	switch {
 	case f.transport == "sse" && req.Method == http.MethodPost && req.URL.Path != "/messages":
@@ -332,8 +336,13 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 			onGet(r)
 			return
 		}
-		f.locked(func() { f.push = send })
-		send(map[string]string{"sse": "event: endpoint\ndata: /messages?session=1", "http": ": open"}[f.transport])
+		opening := ": open"
+		if f.transport == "sse" {
+			r.session = f.newSession()
+			opening = "event: endpoint\ndata: /messages?session=" + r.session
+		}
+		f.locked(func() { f.push, f.streams[r.session] = send, send })
+		send(opening)
 		<-req.Context().Done()
 	default:
 		ctx := req.Context()

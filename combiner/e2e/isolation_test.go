@@ -42,7 +42,7 @@ func (f *fake) has(session string) (open bool) {
 
 func TestEachChatGetsOneSession(t *testing.T) {
 	eachEra(t, func(t *testing.T, e era) {
-		for _, k := range []kind{legacyStdio, legacyHTTP, modernStdio} {
+		for _, k := range []kind{legacyStdio, legacyHTTP, legacySSE, modernStdio} {
 			f := sessionFake(t, k)
 			d := start(t, object{"s": f.entry("isolate", true)})
 			var calls sync.WaitGroup
@@ -81,9 +81,6 @@ func TestEachChatGetsOneSession(t *testing.T) {
 
 func TestIsolatedChatsAreAskedAndToldApart(t *testing.T) {
 	eachPair(t, func(t *testing.T, e era, k kind) {
-		if k == legacySSE { // the fake has one stream, whoever asks
-			k = legacyStdio
-		}
 		f := sessionFake(t, k)
 		var both sync.WaitGroup
 		both.Add(2)

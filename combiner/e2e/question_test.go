@@ -157,7 +157,7 @@ func newTwoChats(t *testing.T, e era, k kind, wait string) twoChats {
 	f.on("t", func(*request) { <-t.Context().Done() })
 	d := newHome(t, "MCP_COMBINER_QUESTION_WAIT="+wait).start(object{"servers": object{"s": f.entry()}})
 	s := twoChats{asker: d.connect(e, "chat-asker"), bystander: d.connect(e, "chat-bystander")}
-	s.asker.answer, s.bystander.answer = always(accepted), always(accepted)
+	s.bystander.answer = always(accepted)
 	t.Cleanup(func() { equal(t, len(s.bystander.got(wire.Elicit)), 0) })
 
 	ctx, hangUp := context.WithCancel(t.Context())
