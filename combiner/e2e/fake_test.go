@@ -63,8 +63,9 @@ type fake struct {
 	push     func(string)            // sends outside any call
 	streams  map[string]func(string) // of old SSE, by session
 	sessions map[string]bool
-	opened   int // sessions or connections
-	expired  int // the status for an unknown session
+	opened   int  // sessions or connections
+	expired  int  // the status for an unknown session
+	lingers  bool // a session stays known after its DELETE
 }
 
 // request is a message that a fake has received.
@@ -328,7 +329,11 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	case f.kind == legacyHTTP && !known && string(peek.Method) != `"initialize"`:
 		http.Error(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}`, cmp.Or(min(len(r.session), 1)*expired, 400))
 	case req.Method == http.MethodDelete:
-		f.locked(func() { delete(f.sessions, r.session) })
+		f.locked(func() {
+			if !f.lingers {
+				delete(f.sessions, r.session)
+			}
+		})
 	case req.Method == http.MethodGet:
 		send, end := events(w)
 		defer end()

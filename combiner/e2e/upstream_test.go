@@ -220,9 +220,11 @@ func TestBrokenResponseStreamIsResumed(t *testing.T) {
 func TestOnlySeveralMissedPingsAreADeath(t *testing.T) {
 	t.Parallel()
 	f := newFake(t, legacyHTTP, "t")
+	f.locked(func() { f.lingers = true }) // on a busy machine the DELETE can overtake the last ping
 	f.on("ping", func(*request) { <-t.Context().Done() })
 	newHome(t, "MCP_COMBINER_HEALTH_INTERVAL=0.05", "MCP_COMBINER_HEALTH_PING_TIMEOUT=0.3").start(object{"servers": object{"s": f.entry()}})
 	f.await("initialize", 2)
+	f.await("ping", 4) // by the new session's first, the old one's are all in
 	misses := 0
 	for _, ping := range f.got("ping") {
 		if ping.session == "session-1" {
