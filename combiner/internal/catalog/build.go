@@ -58,9 +58,11 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 		for list := wire.Prompts; list < wire.ListCount; list++ {
 			for _, entry := range entries(section, list) {
 				entry.Item = schema.RepairOther(entry.Item, list)
-				published := c.URIs.Publish(entry.Server, entry.Own)
+				var published string
 				if list == wire.Prompts {
 					published = plainName(section, entry.Own, maxName)
+				} else {
+					published = c.URIs.Publish(entry.Server, entry.Own)
 				}
 				section.Entries[list] = append(section.Entries[list], b.named(entry, list, published))
 			}

@@ -77,9 +77,12 @@ func (f *Front) checkModern(x exchange, req request) (*chat.Client, error) {
 	case subject != "" && gateway.Relays(req.Method, true) && (!wellFormed || name != req.Params.Get(subject).Text()):
 		return nil, mismatch(wire.HeaderName)
 	case req.Method == wire.CallTool:
-		for _, mirror := range f.Gateway.Mirrors(name) {
-			if !mirror.Matches(x.r.Header, req.Params.Get("arguments").Object()) {
-				return nil, mismatch(mirror.Header)
+		if mirrors := f.Gateway.Mirrors(name); len(mirrors) > 0 {
+			arguments := req.Params.Get("arguments").Object()
+			for _, mirror := range mirrors {
+				if !mirror.Matches(x.r.Header, arguments) {
+					return nil, mismatch(mirror.Header)
+				}
 			}
 		}
 	case gateway.Relays(req.Method, true) && subject == "taskId" || req.Method == wire.Listen && req.Params.At("notifications", "taskIds") != nil:

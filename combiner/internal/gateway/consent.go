@@ -87,18 +87,18 @@ func (g *Gateway) obtainConsent(ctx context.Context, call *upstream.Call, asked 
 
 // askConsent returns the user's choice, or "" if the client cannot give one.
 func askConsent(ctx context.Context, call *upstream.Call, to target) (choice string, _ error) {
+	params := wire.Object{}.With("mode", wire.String("form"))
+	if !call.Client.CanAnswer(wire.Elicit, params) {
+		return "", nil
+	}
 	choices := []string{allowOnce, allowSession, deny}
 	if call.Client.Chat.Call != 0 { // nothing would be left to remember it by
 		choices = []string{allowOnce, deny}
 	}
 	message := fmt.Sprintf("Allow '%s' to run tool '%s'?", plain.Line(to.server), plain.Line(plain.Ends(to.entry.Own, shownValueBytes)))
-	params := wire.Object{}.With("mode", wire.String("form")).
-		With("message", wire.String(message+showArguments(call.Params.Get("arguments")))).
+	params = params.With("message", wire.String(message+showArguments(call.Params.Get("arguments")))).
 		With("requestedSchema", wire.Raw(`{"type":"object","title":"ScalarElicitationType","required":["value"],`+
 			`"properties":{"value":{"type":"string","title":"Value","enum":`+string(wire.Marshal(choices))+`}}}`))
-	if !call.Client.CanAnswer(wire.Elicit, params) {
-		return "", nil
-	}
 
 	call.Held = true
 	answer, err := call.Caller.Ask(ctx, wire.Elicit, params)

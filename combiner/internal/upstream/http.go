@@ -63,8 +63,11 @@ func (out *outgoing) header() http.Header {
 	}
 	if call := out.request.call; call != nil {
 		maps.Copy(header, call.Header)
-		for _, mirror := range call.Mirrors {
-			mirror.Set(header, out.Params.Get("arguments").Object())
+		if len(call.Mirrors) > 0 {
+			arguments := out.Params.Get("arguments").Object()
+			for _, mirror := range call.Mirrors {
+				mirror.Set(header, arguments)
+			}
 		}
 	}
 	return header

@@ -41,12 +41,12 @@ func (iso *isolation) target() string {
 
 // restore parks the sessions that an earlier daemon has stored, with a fresh TTL.
 func (iso *isolation) restore() {
-	stored := iso.run.Chats.Sessions(iso.server)
-	iso.drop(func(id chat.ID) bool { return stored[id.Token].Target != iso.target() })
+	stored, target := iso.run.Chats.Sessions(iso.server), iso.target()
+	iso.drop(func(id chat.ID) bool { return stored[id.Token].Target != target })
 	iso.mu.Lock()
 	defer iso.mu.Unlock()
 	for token, session := range stored {
-		if session.Target == iso.target() {
+		if session.Target == target {
 			iso.parked[chat.ID{Token: token}] = parked{session, time.Now()}
 		}
 	}
