@@ -66,7 +66,7 @@ func (t *Tools) serverTool(name string, act func(ctx context.Context, server str
 		if err != nil {
 			return "", err
 		} else if layer, hidden := t.filter(call).Hides(server); hidden {
-			return "", fmt.Errorf("server '%s' is turned off for this chat by its %s, so this chat cannot act on it", server, layer)
+			return "", fmt.Errorf("%s, so this chat cannot act on it", layer.TurnedOff(server))
 		}
 		done, err := act(ctx, server)
 		return fmt.Sprintf("Server '%s' %s.", server, done), err
@@ -90,11 +90,7 @@ func (t *Tools) restart(ctx context.Context, server string) (string, error) {
 }
 
 func (t *Tools) reload(ctx context.Context, call *upstream.Call) (string, error) {
-	filter := t.filter(call)
-	changes, err := t.gateway.Reload(ctx, func(server string) bool {
-		_, hidden := filter.Hides(server)
-		return !hidden
-	})
+	changes, err := t.gateway.Reload(ctx, t.filter(call).Shows)
 	if err != nil {
 		return "", fmt.Errorf("the config was not reloaded; the running one stays in force:\n%w", err)
 	}

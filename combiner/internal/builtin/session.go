@@ -88,10 +88,10 @@ func (t *Tools) sessionEnable(call *upstream.Call, report *sessionReport) error 
 	if err != nil {
 		return err
 	} else if layer, hidden := after.Hides(report.Server); hidden {
-		return fmt.Errorf("server '%s' is turned off for this chat by its %s; only the user can turn it on", report.Server, layer)
+		return fmt.Errorf("%s; only the user can turn it on", layer.TurnedOff(report.Server))
 	}
 	report.Action = "enabled"
-	if _, hidden := before.Hides(report.Server); !hidden {
+	if before.Shows(report.Server) {
 		report.Action, report.Message = "no_change", fmt.Sprintf("Server '%s' was not disabled for this chat", report.Server)
 	}
 	return nil

@@ -1,6 +1,9 @@
 package chat
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Layer is who has set a part of a filter.
 type Layer int
@@ -13,6 +16,11 @@ const (
 )
 
 func (l Layer) String() string { return [...]string{"project", "host", "agent"}[l] }
+
+// TurnedOff tells the user or the model that l hides server.
+func (l Layer) TurnedOff(server string) string {
+	return fmt.Sprintf("server '%s' is turned off for this chat by its %s", server, l)
+}
 
 // Rule is one layer's say on which servers a chat sees. The zero value hides none.
 type Rule struct {
@@ -46,6 +54,10 @@ func (r Rule) Disable(server string) Rule {
 // rules' lists are never modified.
 type Filter [Agent + 1]Rule
 
+// lostFilter stands in for a filter that is gone or cannot be read. It hides
+// everything, since losing a filter must not lift it.
+func lostFilter() Filter { return Filter{Host: {Allow: []string{}}} }
+
 // Hides reports whether server is hidden, and by which layer; the highest, if several.
 func (f *Filter) Hides(server string) (by Layer, hidden bool) {
 	for layer := range f {
@@ -56,6 +68,12 @@ func (f *Filter) Hides(server string) (by Layer, hidden bool) {
 	return 0, false
 }
 
+// Shows reports whether no layer hides server.
+func (f *Filter) Shows(server string) bool {
+	_, hidden := f.Hides(server)
+	return !hidden
+}
+
 // Disabled returns the hidden ones of the configured servers, and any others
 // that a rule names, sorted.
 func (f *Filter) Disabled(configured []string) []string {
@@ -64,10 +82,7 @@ func (f *Filter) Disabled(configured []string) []string {
 		disabled = append(disabled, rule.Deny...)
 	}
 	slices.Sort(disabled)
-	return slices.DeleteFunc(slices.Compact(disabled), func(server string) bool {
-		_, hidden := f.Hides(server)
-		return !hidden
-	})
+	return slices.DeleteFunc(slices.Compact(disabled), f.Shows)
 }
 
 // IsEmpty reports whether no layer has anything to say.

@@ -77,13 +77,13 @@ func (r *Registry) State(id ID) *State { return stateOf(id, r.lookUp(id)) }
 
 func stateOf(id ID, e *entry) *State {
 	switch {
-	case e == nil && id.Session != "": // its filter is gone, which must not lift it
-		return &State{Filter: Filter{Host: {Allow: []string{}}}}
+	case e == nil && id.Session != "":
+		return &State{Filter: lostFilter()}
 	case e == nil:
 		return &State{}
 	}
 	state := e.state.Load()
-	if len(state.Grants) > 0 && idleFor(e.used.Load(), GrantIdle) {
+	if e.grantsLapsed(state) {
 		return &State{Filter: state.Filter}
 	}
 	return state
@@ -100,9 +100,13 @@ func (r *Registry) Use(id ID) *State {
 	return stateOf(id, e)
 }
 
+func (e *entry) grantsLapsed(state *State) bool {
+	return len(state.Grants) > 0 && idleFor(e.used.Load(), GrantIdle)
+}
+
 // touch ends idleness, without bringing back the grants that it has ended.
 func (e *entry) touch() {
-	if state := e.state.Load(); len(state.Grants) > 0 && idleFor(e.used.Load(), GrantIdle) {
+	if state := e.state.Load(); e.grantsLapsed(state) {
 		e.state.CompareAndSwap(state, &State{Filter: state.Filter})
 	}
 	e.used.Store(time.Now().Unix())

@@ -43,7 +43,7 @@ func parseTime(text string) int64 {
 func (r *Registry) load(token string) *entry {
 	e, state := new(entry), new(State)
 	if text := r.store.Get(filterBucket, token); text != "" && json.Unmarshal([]byte(text), &state.Filter) != nil {
-		state.Filter = Filter{Host: {Allow: []string{}}} // a filter that cannot be read hides everything
+		state.Filter = lostFilter()
 	}
 	if text := r.store.Get(grantsBucket, token); text != "" && json.Unmarshal([]byte(text), &state.Grants) != nil {
 		state.Grants = nil

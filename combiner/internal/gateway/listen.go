@@ -161,8 +161,7 @@ func (l *Listener) follows(server *upstream.Server, topic upstream.Topic) bool {
 
 // sees reports whether the listener's chat may hear of a server.
 func (l *Listener) sees(server string) bool {
-	_, hidden := l.gateway.Chats().State(l.receiver.Client().Chat).Filter.Hides(server)
-	return !hidden
+	return l.gateway.Chats().State(l.receiver.Client().Chat).Filter.Shows(server)
 }
 
 // announce tells listeners of each real change of a list, once the new list is

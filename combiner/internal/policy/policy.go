@@ -35,8 +35,7 @@ type Decision struct {
 
 // Sees reports whether a chat may see a server. The meta-tools are always there.
 func Sees(state *chat.State, section *catalog.Section) bool {
-	_, hidden := state.Filter.Hides(section.Def.Name)
-	return section.Builtin || !hidden
+	return section.Builtin || state.Filter.Shows(section.Def.Name)
 }
 
 // Decide rules on a request to a section's server. tool is nil for anything but
@@ -49,7 +48,7 @@ func Decide(cfg *config.Config, state *chat.State, section *catalog.Section, too
 	switch {
 	case !Sees(state, section):
 		layer, _ := state.Filter.Hides(def.Name)
-		why := fmt.Sprintf("server '%s' is turned off for this chat by its %s", def.Name, layer)
+		why := layer.TurnedOff(def.Name)
 		if layer == chat.Agent {
 			why += "; combiner__session_enable_server turns it on"
 		}
