@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/demo"
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
@@ -49,7 +49,7 @@ func (a *app) demoCommand() *cobra.Command {
 }
 
 func (a *app) printDemoGuide(self, base, configPath string) {
-	program := plain.ShellWord(self)
+	program := shellescape.Quote(self)
 	if onPath, _ := exec.LookPath("mcp-combiner"); onPath == self {
 		program = "mcp-combiner"
 	}

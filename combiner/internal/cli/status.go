@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
@@ -68,7 +69,7 @@ func (a *app) printServer(name string, width int, server control.Server) {
 	}
 	a.printf("  %s %-*s  %s", glyph, width, name, strings.TrimSpace(string(server.State)+" "+kind))
 	if server.Withheld > 0 {
-		a.printf("      %s withheld; to review: mcp-combiner approve %s", count(server.Withheld, "new or changed tool"), plain.ShellWord(name))
+		a.printf("      %s withheld; to review: mcp-combiner approve %s", count(server.Withheld, "new or changed tool"), shellescape.Quote(name))
 	}
 	for _, warning := range server.Warnings {
 		a.printf("      %s", plain.Line(warning))

@@ -9,11 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/audit"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
 )
 
@@ -40,7 +41,7 @@ func openState(o Options, port int, cfg *config.Config, bootID string) (*state, 
 	kept, err := store.Open(filepath.Join(o.StateDir, fmt.Sprintf("chats-%d.store", port)))
 	if bad, ok := errors.AsType[*store.UnreadableError](err); ok {
 		return nil, fmt.Errorf("the chat store %w.\nStarting without it lifts every chat's filter, and forgets consent and approved tools. To do that, set it aside:\n  mv %s %s",
-			bad, plain.ShellWord(bad.Path), plain.ShellWord(bad.Path+".unreadable"))
+			bad, shellescape.Quote(bad.Path), shellescape.Quote(bad.Path+".unreadable"))
 	} else if err != nil {
 		return nil, fmt.Errorf("opening the chat store: %w", err)
 	}

@@ -47,11 +47,3 @@ func Ends(text string, limit int) string {
 	head, tail := text[:limit*2/3], text[len(text)-limit/3:]
 	return strings.ToValidUTF8(fmt.Sprintf("%s…[%d more bytes]…%s", head, len(text)-len(head)-len(tail), tail), "")
 }
-
-// ShellWord quotes text, if a shell would need that.
-func ShellWord(text string) string {
-	if text != "" && !strings.ContainsAny(text, " \t\n\"'\\$`&|;<>()*?[]{}~#!") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

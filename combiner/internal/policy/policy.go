@@ -7,10 +7,11 @@ import (
 	"cmp"
 	"fmt"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 )
 
 // Rules that stand in no permissions block. Any other rule is named by its field
@@ -58,7 +59,7 @@ func Decide(cfg *config.Config, state *chat.State, section *catalog.Section, too
 	case tool.Hidden == catalog.Filtered:
 		return hide(def.Field+".toolFilter", "the server's toolFilter does not include it")
 	case tool.Hidden == catalog.Unapproved:
-		return hide(def.Field+".pin", "it is new or changed, and withheld until the user runs: mcp-combiner approve "+plain.ShellWord(def.Name))
+		return hide(def.Field+".pin", "it is new or changed, and withheld until the user runs: mcp-combiner approve "+shellescape.Quote(def.Name))
 	}
 
 	own, global := def.Permissions, cfg.Permissions

@@ -8,16 +8,12 @@
 package process
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/sharedserver-shim/proc"
 )
 
 const (
@@ -53,7 +49,7 @@ type Child struct {
 
 // Start runs c as a child that g watches over.
 func (g *Guard) Start(c Command) (_ *Child, err error) {
-	path, err := c.locate()
+	path, err := proc.Locate(c.Name, c.Dir, c.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -86,40 +82,6 @@ func (g *Guard) Start(c Command) (_ *Child, err error) {
 		close(child.exited)
 	}()
 	return child, nil
-}
-
-// locate finds the program as a shell in the child's folder and environment
-// would; exec.LookPath knows only the daemon's.
-func (c Command) locate() (string, error) {
-	if c.Dir != "" {
-		if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
-			return "", fmt.Errorf("cwd %s is not a folder", c.Dir)
-		}
-	}
-	if strings.Contains(c.Name, "/") {
-		path := c.Name
-		if !filepath.IsAbs(path) {
-			path = cmp.Or(c.Dir, ".") + "/" + path
-		}
-		_, err := exec.LookPath(path)
-		if errors.Is(err, os.ErrNotExist) {
-			return "", fmt.Errorf("command %s not found", path)
-		}
-		return c.Name, err
-	}
-	var search string
-	if i := slices.IndexFunc(c.Env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") }); i >= 0 {
-		search = strings.TrimPrefix(c.Env[i], "PATH=")
-	}
-	for _, dir := range filepath.SplitList(search) {
-		if path, err := exec.LookPath(filepath.Join(dir, c.Name)); err == nil && filepath.IsAbs(dir) {
-			return path, nil
-		}
-	}
-	if strings.Contains(c.Name, " ") {
-		return "", fmt.Errorf(`command %q not found; its arguments belong in "args"`, c.Name)
-	}
-	return "", fmt.Errorf("command %q not found in PATH (%s)", c.Name, search)
 }
 
 // PID returns the child's process id.

@@ -1,60 +1,53 @@
 package process
 
 import (
-	"bytes"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
-)
 
-// info describes a live process. The start time tells it from a later one with
-// the same id.
-type info struct {
-	pid, parent, group int
-	started            int64
-}
+	"github.com/mcpcombiner/mcp-combiner/sharedserver-shim/proc"
+)
 
 // family is the processes that came from one child, or from all of a guard's.
 type family struct {
-	mark    []byte
+	mark    string
 	groups  []int
-	members map[int]info
+	members map[int]proc.Process
 }
 
 func newFamily(mark string, groups ...int) *family {
-	return &family{mark: []byte(MarkVariable + "=" + mark), groups: groups, members: map[int]info{}}
+	return &family{mark: MarkVariable + "=" + mark, groups: groups, members: map[int]proc.Process{}}
 }
 
 // find adds the members that exist now, and forgets those that have ended.
 func (f *family) find() {
 	f.prune()
-	children := map[int][]info{}
-	var found []info
-	self, _ := lookUp(os.Getpid()) // the daemon or its watchdog: both are older than any member
-	for _, p := range all() {
-		if p.pid == self.pid || p.started < self.started {
+	children := map[int][]proc.Process{}
+	var found []proc.Process
+	self, _ := proc.Find(os.Getpid(), 0) // the daemon or its watchdog: both are older than any member
+	isMark := func(pair string) bool { return strings.HasPrefix(pair, f.mark) }
+	for _, p := range proc.All() {
+		if p.PID == self.PID || p.Stamp < self.Stamp {
 			continue
 		}
-		children[p.parent] = append(children[p.parent], p)
-		if _, known := f.members[p.pid]; known || slices.Contains(f.groups, p.group) || bytes.Contains(environment(p.pid), f.mark) {
+		children[p.Parent] = append(children[p.Parent], p)
+		if _, known := f.members[p.PID]; known || slices.Contains(f.groups, p.Group) || slices.ContainsFunc(proc.Environ(p.PID), isMark) {
 			found = append(found, p)
 		}
 	}
 	for i := 0; i < len(found); i++ {
 		p := found[i]
-		f.members[p.pid] = p
-		found = append(found, children[p.pid]...)
-		delete(children, p.pid)
+		f.members[p.PID] = p
+		found = append(found, children[p.PID]...)
+		delete(children, p.PID)
 	}
 }
 
 func (f *family) prune() {
-	for pid, member := range f.members {
-		if now, alive := lookUp(pid); !alive || now.started != member.started {
-			delete(f.members, pid)
-		}
-	}
+	maps.DeleteFunc(f.members, func(pid int, member proc.Process) bool { return !proc.Alive(pid, member.Stamp) })
 }
 
 // end terminates the family, and kills what will not go. It looks again after
