@@ -101,6 +101,11 @@ type Server struct {
 // Running reports whether the server's process is alive.
 func (s *Server) Running() bool { return s.State == Active || s.State == Grace }
 
+// Has reports whether a process holds a reference.
+func (s *Server) Has(pid int) bool {
+	return slices.ContainsFunc(s.Clients, func(c Client) bool { return c.PID == pid })
+}
+
 // Client is a process that holds a reference. It holds one, however often it attaches.
 type Client struct {
 	PID      int    `json:"-"`

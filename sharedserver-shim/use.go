@@ -139,7 +139,7 @@ func (s *Supervisor) Unuse(ctx context.Context, name string, pid int) error {
 	return s.inTurn(ctx, name, func(t *turn) error {
 		if !t.server.Running() {
 			return t.is(ErrStopped)
-		} else if !slices.ContainsFunc(t.server.Clients, func(c Client) bool { return c.PID == pid }) {
+		} else if !t.server.Has(pid) {
 			return fmt.Errorf("process %d %w to server '%s'", pid, ErrNotAttached, name)
 		}
 		return t.detach(ctx, pid)

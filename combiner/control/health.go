@@ -8,6 +8,8 @@ const (
 	Ready        State = "ready"        // it has listed its tools
 	Connected    State = "connected"    // it has shaken hands, but lists no tools yet
 	Starting     State = "starting"     // the first attempt to connect is under way
+	Sleeping     State = "sleeping"     // it is idle and stopped; its tools stay listed, and a call wakes it
+	Unreachable  State = "unreachable"  // its shared process did not start or does not answer; the daemon keeps trying
 	Disconnected State = "disconnected" // it failed or was lost; the daemon keeps trying
 	AuthFailed   State = "auth_failed"  // it refused our credentials; no retry until enable or restart
 	Disabled     State = "disabled"     // by the config, or at run time
@@ -19,10 +21,12 @@ type Health struct {
 	Status       string            `json:"status"` // "ok", whatever the servers' states
 	Version      string            `json:"version"`
 	BootID       string            `json:"boot_id"` // new for each process
+	Gated        bool              `json:"gated"`   // it demands a bearer
 	Servers      map[string]Server `json:"servers"`
 	PendingOAuth []string          `json:"pending_oauth"` // the servers in state AuthFailed
 	Handover     Handover          `json:"_handover"`
 
+	PID        int     `json:"pid,omitempty"`
 	ConfigPath *string `json:"config_path"`
 	// ConfigError is why the file's latest save is not in force.
 	ConfigError    string   `json:"config_error,omitempty"`

@@ -66,7 +66,7 @@ func must(t *testing.T, err error) {
 func equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {
-		t.Errorf("got  %.2000v\nwant %.2000v", any(got), any(want))
+		t.Errorf("got  %.2000s\nwant %.2000s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
@@ -116,10 +116,26 @@ type home struct {
 
 func newHome(t *testing.T, env ...string) *home {
 	dir := t.TempDir()
-	return &home{t: t, dir: dir, env: append([]string{
+	h := &home{t: t, dir: dir, env: append([]string{
 		"HOME=" + dir, "USER=tester", "PATH=" + os.Getenv("PATH"), "XDG_STATE_HOME=" + dir + "/state", "GORACE=atexit_sleep_ms=0",
-		"MCP_COMBINER_INITIAL_BACKOFF=0.1",
+		"MCP_COMBINER_INITIAL_BACKOFF=0.1", "SHAREDSERVER_LOCKDIR=" + dir + "/locks",
 	}, env...)}
+	t.Cleanup(h.stopSupervised)
+	return h
+}
+
+// withEnv returns the same machine, seen from a shell with other variables. An
+// empty value unsets one.
+func (h *home) withEnv(pairs ...string) *home {
+	other := *h
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		other.env = slices.DeleteFunc(slices.Clone(other.env), func(old string) bool { return strings.HasPrefix(old, name+"=") })
+		if value != "" {
+			other.env = append(other.env, pair)
+		}
+	}
+	return &other
 }
 
 func (h *home) path(name string) string { return filepath.Join(h.dir, name) }
@@ -144,12 +160,14 @@ type outcome struct {
 }
 
 // run runs mcp-combiner to its end.
-func (h *home) run(args ...string) outcome {
+func (h *home) run(args ...string) outcome { return h.runProgram("mcp-combiner", args...) }
+
+func (h *home) runProgram(name string, args ...string) outcome {
 	h.t.Helper()
 	ctx, cancel := context.WithTimeout(h.t.Context(), patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, program("mcp-combiner"), args...)
+	cmd := exec.CommandContext(ctx, program(name), args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = h.dir, h.env, &stdout, &stderr
 	cmd.Stdin = strings.NewReader(h.stdin)
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {

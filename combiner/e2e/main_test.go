@@ -19,6 +19,10 @@ import (
 // binDir holds the programs that TestMain builds.
 var binDir string
 
+// release is mcp-combiner as users get it, without the race detector, for tests
+// that run it very often and for benchmarks.
+const release, releaseVersion = "release/mcp-combiner", "1.0.1"
+
 func program(name string) string { return filepath.Join(binDir, name) }
 
 func TestMain(m *testing.M) {
@@ -35,9 +39,16 @@ func TestMain(m *testing.M) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	args = append(args, "../cmd/mcp-combiner", "../examples/gated-server", "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
-	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v\n%s", err, out))
+	args = append(args, "../cmd/mcp-combiner", "../examples/gated-server", "../../sharedserver-shim/cmd/sharedserver-shim",
+		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
+	for _, args := range [][]string{args, {"build", "-ldflags=-X main.version=" + releaseVersion, "-o", program(release), "../cmd/mcp-combiner"}} {
+		build := exec.Command("go", args...)
+		if !slices.Contains(args, "-race") {
+			build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		}
+		if out, err := build.CombinedOutput(); err != nil {
+			panic(fmt.Sprintf("%v\n%s", err, out))
+		}
 	}
 	m.Run()
 }

@@ -74,6 +74,17 @@ func URL(base, token string) string {
 	return endpoint + "/" + token
 }
 
+// Base undoes [URL]: it returns an endpoint less its path, token and query.
+func Base(endpoint string) string {
+	endpoint, _, _ = strings.Cut(endpoint, "?")
+	for i := len(endpoint); i > 0; i = strings.LastIndexByte(endpoint[:i], '/') {
+		if _, ok := FromPath(endpoint[i:]); ok && endpoint[i-1] != '/' {
+			return endpoint[:i]
+		}
+	}
+	return strings.TrimRight(endpoint, "/")
+}
+
 // FromPath returns the chat token in a URL path, or "" for the bare endpoint.
 // ok is false if the path is not the endpoint or its token is malformed.
 func FromPath(path string) (token string, ok bool) {

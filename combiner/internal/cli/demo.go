@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/demo"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	o := serveOptions{logFile: "none", logLevel: "warn"}
-	o.Host = control.DefaultHost
+	o, _ := daemon.ParseFlags("--log-file", "none", "--log-level", "warn")
 	command := &cobra.Command{
 		Use: "demo", Short: "Serve two sample servers, with no config", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

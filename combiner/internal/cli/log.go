@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"strings"
 
 	"github.com/adrg/xdg"
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -20,13 +19,7 @@ func stateDir() string { return filepath.Join(xdg.StateHome, "mcp-combiner") }
 
 // openLog returns a logger that writes to standard error and to a rotated,
 // private file. Each port has its own by default, since rotation cannot be shared.
-func (a *app) openLog(path, levelName string, port int) (_ *slog.Logger, closeLog func(), err error) {
-	level, known := map[string]slog.Level{
-		"trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,
-	}[strings.ToLower(levelName)]
-	if !known {
-		return nil, nil, usagef("--log-level %q is not one of trace, debug, info, warn and error", levelName)
-	}
+func (a *app) openLog(path string, level slog.Level, port int) (_ *slog.Logger, closeLog func(), err error) {
 	options := &slog.HandlerOptions{Level: level}
 	console := slog.New(slog.NewTextHandler(a.stderr, options))
 	if path == "none" {

@@ -49,7 +49,7 @@ func (a *app) verb(command *cobra.Command, run func(ctx context.Context, r *remo
 			return usagef("--url %q is not a URL such as http://%s:%d", r.BaseURL, control.DefaultHost, control.DefaultPort)
 		}
 		r.BaseURL = strings.TrimSuffix(r.Base(), clienttoken.Endpoint)
-		r.Bearer = clienttoken.Bearer(func(name string) string { return a.env[name] })
+		r.Bearer = clienttoken.Bearer(a.env.Get)
 		return run(command.Context(), r, args)
 	}
 	return command

@@ -59,7 +59,7 @@ func (a *app) status(ctx context.Context, r *remote, _ []string) error {
 }
 
 func (a *app) printServer(name string, width int, server control.Server) {
-	glyph, known := map[control.State]string{control.Ready: "●", control.Connected: "◐", control.Starting: "◌", control.Disabled: "○"}[server.State]
+	glyph, known := map[control.State]string{control.Ready: "●", control.Connected: "◐", control.Starting: "◌", control.Sleeping: "☾", control.Disabled: "○"}[server.State]
 	if !known {
 		glyph = "✗"
 	}
@@ -77,7 +77,7 @@ func (a *app) printServer(name string, width int, server control.Server) {
 	if server.Error != "" {
 		a.printf("      %s", plain.Line(server.Error))
 	}
-	if server.State != control.Ready {
+	if server.State != control.Ready && server.State != control.Sleeping {
 		for _, line := range server.Stderr {
 			a.printf("      | %s", line)
 		}

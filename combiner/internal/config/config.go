@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
 // Limits and defaults.
@@ -32,12 +34,14 @@ type Config struct {
 	Builtins    map[string]Permissions // by the name of the set of tools
 	Isolation   Isolation
 	Warnings    []string // each names the file, line and field
+	Variables   Globs    // of the daemon's that it refers to, or passes on by name
 }
 
 // SameSettings reports whether two configs agree on all but their servers.
 func (c *Config) SameSettings(other *Config) bool {
 	a, b := *c, *other
-	a.Servers, a.Warnings, b.Servers, b.Warnings = nil, nil, nil, nil
+	a.Servers, a.Warnings, a.Variables = nil, nil, nil
+	b.Servers, b.Warnings, b.Variables = nil, nil, nil
 	return reflect.DeepEqual(a, b)
 }
 
@@ -86,9 +90,13 @@ type Connection struct {
 	Args    []string
 	Env     []string // the child's whole environment, sorted
 	Dir     string   // "" means the daemon's
+	ownEnv  []string // the part of Env that is not inherited
+
+	IdleTimeout time.Duration // after which a child is stopped until it is needed; 0 means never
 
 	URL     string
 	Headers map[string]string // the bearer included
+	Shared  *SharedServer     // the process behind the URL; nil if we do not run it
 
 	// Secrets are the values above that must not be shown or logged.
 	Secrets []string
@@ -99,6 +107,16 @@ type Connection struct {
 
 // Equal reports whether a server would be reached in the same way by both.
 func (c *Connection) Equal(other *Connection) bool { return reflect.DeepEqual(c, other) }
+
+// Digest stands for all that the entry says about which server it is. It is the
+// same whichever terminal or editor has launched the daemon.
+func (c *Connection) Digest() string {
+	parts := []any{c.Transport, c.Era, c.Isolate, c.Command, c.Args, c.ownEnv, c.Dir, c.URL, c.Headers}
+	if c.Shared != nil {
+		parts = append(parts, c.Shared.read.Digest())
+	}
+	return wire.Marshal(parts).Digest()
+}
 
 // Shown is what status may say about an entry: as written, less any secret.
 type Shown struct {

@@ -20,12 +20,16 @@ func NewEnvironment(pairs []string) Environment {
 	return env
 }
 
-func (e Environment) pairs() (pairs []string) {
+// Pairs returns the variables as [os.Environ] does, sorted.
+func (e Environment) Pairs() (pairs []string) {
 	for _, name := range slices.Sorted(maps.Keys(e)) {
 		pairs = append(pairs, name+"="+e[name])
 	}
 	return pairs
 }
+
+// Get returns a variable's value, as [os.Getenv] does.
+func (e Environment) Get(name string) string { return e[name] }
 
 // ExpandHome replaces a leading ~ in path with the home folder.
 func (e Environment) ExpandHome(path string) string {

@@ -23,6 +23,7 @@ type parser struct {
 	env      Environment
 
 	faults, warnings []string
+	variables        Globs
 	entry            *Connection // of the server being read; nil between servers
 }
 
@@ -41,7 +42,7 @@ func Parse(path string, text []byte, env Environment) (*Config, error) {
 	if p.faults != nil {
 		return nil, errors.New(strings.Join(p.faults, "\n"))
 	}
-	cfg.Warnings = p.warnings
+	cfg.Warnings, cfg.Variables = p.warnings, p.variables
 	return cfg, nil
 }
 
@@ -104,20 +105,25 @@ func readTop(root node, cfg *Config) {
 	cfg.MaxToolName = top.take("maxToolName").integer(DefaultMaxToolName, MinMaxToolName, 1024)
 	top.take("$schema")
 	top.take("inputs") // VS Code's prompts; a server that needs one says so
-	unsupported(top, "sharedServers", "oauth", "view", "directTools", "ui")
+	unsupported(top, "oauth", "view", "directTools", "ui")
 	cfg.Permissions, cfg.Builtins = readPermissions(top.take("permissions")), readBuiltins(top.take("builtins"))
 	cfg.Isolation = readIsolation(top.take("isolation"))
 
-	entries := servers.object()
-	for _, name := range entries.names {
-		if isComment := entries.members[name].kind() == '"' && (strings.HasPrefix(name, "//") || strings.HasSuffix(name, "comment")); !isComment {
-			cfg.Servers = append(cfg.Servers, readServer(name, entries.take(name)))
-		}
+	shared, entries := readSharedServers(top.take("sharedServers")), servers.object()
+	for _, name := range entries.keys() {
+		cfg.Servers = append(cfg.Servers, readServer(name, entries.take(name), shared))
 	}
 	if !servers.present() && slices.ContainsFunc(top.names, func(name string) bool { return !top.taken[name] || name == "mcp" }) {
 		root.fail(`found no "servers" or "mcpServers"; the entries belong inside one of them`)
 	}
 	top.reportUnknown()
+}
+
+// keys returns the names of a table's entries, less the comments among them.
+func (o *object) keys() []string {
+	return slices.DeleteFunc(slices.Clone(o.names), func(name string) bool {
+		return o.members[name].kind() == '"' && (strings.HasPrefix(name, "//") || strings.HasSuffix(name, "comment"))
+	})
 }
 
 // unsupported warns of keys that are reserved for features we do not have.
@@ -131,6 +137,7 @@ func unsupported(o *object, names ...string) {
 
 // variable resolves one ${reference} in n.
 func (n node) variable(name, fallback string, hasFallback bool) string {
+	n.variables = append(n.variables, name)
 	value, set := n.env[name]
 	if set {
 		if n.entry != nil && !basicVariables().Match(name) {

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
-func readServer(name string, n node) *Server {
+func readServer(name string, n node, shared map[string]*SharedServer) *Server {
 	s := &Server{Name: name, Field: n.field}
 	n.entry = &s.Connection
 	defer func() { n.entry = nil }()
@@ -40,12 +40,8 @@ func readServer(name string, n node) *Server {
 	s.Pin = entry.take("pin").boolean(false)
 	s.Connection.Isolate = entry.take("isolate").boolean(false)
 	s.Connection.Era = readEra(entry.take("protocol"))
-	if shared := entry.take("sharedServer", "shared_server"); shared.present() {
-		s.Shown.SharedServer = shared.text()
-		shared.warn("this version does not start shared servers; it connects to the url as it is")
-	}
 	entry.take("description")
-	unsupported(entry, "idleTimeout")
+	sharedName, idle := entry.take("sharedServer", "shared_server"), entry.take("idleTimeout")
 
 	command, address := entry.take("command"), entry.take("url")
 	if command.present() && address.kind() == '"' && address.written() == "" {
@@ -54,9 +50,13 @@ func readServer(name string, n node) *Server {
 	s.Connection.Transport = readTransport(entry, address.present(), s.Disabled)
 	switch stdio := s.Connection.Transport == Stdio; {
 	case stdio && command.present():
-		readProcess(entry, command, s)
+		readProcess(entry, command, s, nil)
+		s.Connection.IdleTimeout = idle.duration(0)
 	case !stdio && address.present():
 		readRemote(entry, address, s)
+		if idle.present() {
+			idle.warn(`ignored, because only a server with a "command" sleeps`)
+		}
 	case s.Disabled:
 		s.Connection.Problem = `the entry has no "command" or "url"`
 		return s
@@ -65,6 +65,7 @@ func readServer(name string, n node) *Server {
 	default:
 		n.fail(`an %s server needs a "url"`, s.Connection.Transport)
 	}
+	useShared(sharedName, shared, s)
 	entry.reportUnknown()
 	s.Connection.sortSecrets()
 	return s
@@ -103,7 +104,8 @@ func readEra(n node) Era {
 	return AnyEra
 }
 
-func readProcess(entry *object, command node, s *Server) {
+// readProcess reads what to run. inherit stands for a missing "inheritEnv".
+func readProcess(entry *object, command node, s *Server, inherit Globs) {
 	c := &s.Connection
 	c.Command = entry.env.ExpandHome(command.text())
 	if c.Command == "" {
@@ -121,8 +123,13 @@ func readProcess(entry *object, command node, s *Server) {
 	c.addSecretArgs(append(strings.Fields(c.Command), c.Args...))
 	c.Dir = readPath(entry.take("cwd"))
 
-	env := entry.env.inherited(entry.take("inheritEnv").globs())
-	maps.Copy(env, readEnvFile(entry.take("envFile")))
+	if globs := entry.take("inheritEnv"); globs.present() {
+		inherit = globs.globs()
+		// Two shells never have all their variables in common.
+		entry.variables = append(entry.variables, slices.DeleteFunc(slices.Clone(inherit), func(glob string) bool { return glob == "*" })...)
+	}
+	env, own := entry.env.inherited(inherit), Environment{}
+	maps.Copy(own, readEnvFile(entry.take("envFile")))
 	given := entry.take("env").object()
 	for _, name := range given.names {
 		switch value := given.take(name); {
@@ -130,21 +137,23 @@ func readProcess(entry *object, command node, s *Server) {
 			value.fail("this is not a variable's name")
 		case !value.present():
 			delete(env, name)
+			delete(own, name)
 		case value.kind() == 't': // capitalised, as servers.json has always had it
-			env[name] = "True"
+			own[name] = "True"
 		case value.kind() == 'f':
-			env[name] = "False"
+			own[name] = "False"
 		default:
-			env[name] = value.scalar()
+			own[name] = value.scalar()
 		}
 	}
+	maps.Copy(env, own)
 	basic := basicVariables()
 	for name, value := range env {
 		if c.addSecretsOfURL(value); !basic.Match(name) {
 			c.addSecret(value)
 		}
 	}
-	c.Env = env.pairs()
+	c.Env, c.ownEnv = env.Pairs(), own.Pairs()
 	c.sortSecrets()
 	s.Shown.Command = c.Redact(s.Shown.Command)
 }

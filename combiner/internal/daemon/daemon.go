@@ -24,6 +24,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
 )
 
 const (
@@ -31,12 +32,14 @@ const (
 	// lastReplyTime how long the rest then have to deliver their errors.
 	drainTime     = 2 * time.Second
 	lastReplyTime = 200 * time.Millisecond
+	// headStart is what the first client has on servers whose lists are cached.
+	headStart = 100 * time.Millisecond
 )
 
 // Options configures a daemon.
 type Options struct {
 	ConfigPath string
-	StateDir   string // for the chat store and the audit log
+	StateDir   string // for the chat store, the cached lists and the logs
 	Env        config.Environment
 
 	Host                 string
@@ -48,9 +51,10 @@ type Options struct {
 	ValidateInput, ValidateOutput bool
 	Timing                        upstream.Timing
 
-	Version string
-	Log     *slog.Logger
-	Reaper  []string // see [process.NewGuard]
+	Version    string
+	Log        *slog.Logger
+	Reaper     []string                 // see [process.NewGuard]
+	Supervisor *sharedserver.Supervisor // of the shared processes
 
 	// Listening, if not nil, is called with the base URL once the port is open.
 	Listening func(baseURL string)
@@ -87,6 +91,8 @@ func Run(ctx context.Context, o Options) error {
 	core := gateway.New(gateway.Options{
 		Upstream: upstream.Options{
 			Guard: guard, Log: o.Log, Timing: o.Timing, Chats: kept.chats,
+			Shared:   &upstream.SharedProcesses{Supervisor: o.Supervisor, LogDir: o.StateDir},
+			CacheDir: kept.cacheDir, HeadStart: time.Now().Add(headStart),
 			Identity: wire.Marshal(map[string]string{"name": "mcp-combiner", "version": o.Version}),
 		},
 		Store: kept.store, Audit: kept.audit, Version: o.Version, BootID: kept.bootID, Handover: kept.handover, Load: load,
@@ -119,19 +125,24 @@ func Run(ctx context.Context, o Options) error {
 	return nil
 }
 
+// Address returns where the daemon is to listen, if it may.
+func (o *Options) Address() (*net.TCPAddr, error) {
+	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(o.Host, strconv.Itoa(o.Port)))
+	if err == nil && !address.IP.IsLoopback() && o.Bearer == "" && !o.AllowUnauthenticated {
+		err = fmt.Errorf("--host %q would let other machines run your servers' tools: set $%s or --auth-token-file, or pass --allow-unauthenticated",
+			o.Host, clienttoken.BearerVariable)
+	}
+	return address, err
+}
+
 func listen(o Options) (net.Listener, error) {
-	name := net.JoinHostPort(o.Host, strconv.Itoa(o.Port))
-	address, err := net.ResolveTCPAddr("tcp", name)
+	address, err := o.Address()
 	if err != nil {
 		return nil, err
 	}
-	if !address.IP.IsLoopback() && o.Bearer == "" && !o.AllowUnauthenticated {
-		return nil, fmt.Errorf("--host %q would let other machines run your servers' tools: set $%s or --auth-token-file, or pass --allow-unauthenticated",
-			o.Host, clienttoken.BearerVariable)
-	}
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		err = fmt.Errorf("%s is already in use; `mcp-combiner status --port %d` shows whether a combiner has it, and --port picks another", name, o.Port)
+		err = fmt.Errorf("%s is already in use; `mcp-combiner status --port %d` shows whether a combiner has it, and --port picks another", address, o.Port)
 	}
 	return listener, err
 }

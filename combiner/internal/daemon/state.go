@@ -16,6 +16,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 )
 
 // The store's record of the last daemon: its boot id, and " clean" once it has
@@ -27,18 +28,24 @@ func AuditPath(stateDir string, port int) string {
 	return filepath.Join(stateDir, fmt.Sprintf("calls-%d.jsonl", port))
 }
 
+// StorePath returns where it keeps its chats.
+func StorePath(stateDir string, port int) string {
+	return filepath.Join(stateDir, fmt.Sprintf("chats-%d.store", port))
+}
+
 // state is all that a daemon keeps on disk. Each port has its own.
 type state struct {
 	log      *slog.Logger
 	store    *store.Store
 	chats    *chat.Registry
 	audit    *audit.Log
+	cacheDir string // which all ports share
 	bootID   string
 	handover control.Handover
 }
 
 func openState(o Options, port int, cfg *config.Config, bootID string) (*state, error) {
-	kept, err := store.Open(filepath.Join(o.StateDir, fmt.Sprintf("chats-%d.store", port)))
+	kept, err := store.Open(StorePath(o.StateDir, port))
 	if bad, ok := errors.AsType[*store.UnreadableError](err); ok {
 		return nil, fmt.Errorf("the chat store %w.\nStarting without it lifts every chat's filter, and forgets consent and approved tools. To do that, set it aside:\n  mv %s %s",
 			bad, shellescape.Quote(bad.Path), shellescape.Quote(bad.Path+".unreadable"))
@@ -46,6 +53,7 @@ func openState(o Options, port int, cfg *config.Config, bootID string) (*state, 
 		return nil, fmt.Errorf("opening the chat store: %w", err)
 	}
 	s := &state{log: o.Log, store: kept, chats: chat.NewRegistry(kept), audit: audit.Open(AuditPath(o.StateDir, port), o.Log), bootID: bootID}
+	s.cacheDir = filepath.Join(o.StateDir, "lists")
 
 	resumable := map[string]bool{}
 	for _, def := range cfg.Servers {
@@ -72,12 +80,13 @@ func (s *state) markBoot(mark string) {
 	s.warn(s.store.Commit(store.Change{Bucket: bootBucket, Name: bootName, Value: s.bootID + mark}))
 }
 
-// sweep expires idle chats, until ctx ends.
+// sweep expires idle chats and unused lists, until ctx ends.
 func (s *state) sweep(ctx context.Context) {
 	for {
 		select {
 		case <-time.After(chat.SweepInterval):
 			s.warn(s.chats.Sweep())
+			upstream.SweepCache(s.cacheDir)
 		case <-ctx.Done():
 			return
 		}

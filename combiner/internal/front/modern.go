@@ -77,7 +77,7 @@ func (f *Front) checkModern(x exchange, req request) (*chat.Client, error) {
 	case subject != "" && gateway.Relays(req.Method, true) && (!wellFormed || name != req.Params.Get(subject).Text()):
 		return nil, mismatch(wire.HeaderName)
 	case req.Method == wire.CallTool:
-		if mirrors := f.Gateway.Mirrors(name); len(mirrors) > 0 {
+		if mirrors := f.Gateway.Mirrors(name); len(mirrors) > 0 && (x.header(wire.HeaderUnmirrored) == "" || x.paramHeaders() != nil) {
 			arguments := req.Params.Get("arguments").Object()
 			for _, mirror := range mirrors {
 				if !mirror.Matches(x.r.Header, arguments) {

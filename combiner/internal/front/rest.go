@@ -64,7 +64,9 @@ func (f *Front) addREST(router chi.Router) {
 }
 
 func (f *Front) health(r *http.Request) (any, error) {
-	return f.Gateway.Health(inboundauth.Authorized(r, f.Bearer)), nil
+	health := f.Gateway.Health(inboundauth.Authorized(r, f.Bearer))
+	health.Gated = f.Bearer != ""
+	return health, nil
 }
 
 func (f *Front) explain(r *http.Request) (any, error) {

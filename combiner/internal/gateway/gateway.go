@@ -22,7 +22,7 @@ import (
 )
 
 // BootWait is how long after the daemon's start a list still waits for servers
-// that are starting. Later ones are announced as they come.
+// that are starting and have no lists in the cache. Later ones are announced as they come.
 const BootWait = 4 * time.Second
 
 // Options configures a gateway.
@@ -104,7 +104,7 @@ func (g *Gateway) Start(cfg *config.Config, builtin Builtin) {
 		booting, cancel := context.WithTimeout(ctx, BootWait)
 		defer cancel()
 		for _, server := range applied.started {
-			_ = server.Settle(booting)
+			server.AwaitLists(booting)
 		}
 		announced := g.fresh() // nobody has seen a list yet
 		close(g.booted)

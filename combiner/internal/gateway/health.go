@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"os"
 	"slices"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
@@ -43,7 +44,7 @@ func (g *Gateway) Health(detail bool) *control.Health {
 	}
 	slices.Sort(health.PendingOAuth)
 	if detail {
-		health.ConfigPath, health.ConfigWarnings = &g.config.Path, g.config.Warnings
+		health.PID, health.ConfigPath, health.ConfigWarnings = os.Getpid(), &g.config.Path, g.config.Warnings
 		if g.configError != nil {
 			health.ConfigError = g.configError.Error()
 		}

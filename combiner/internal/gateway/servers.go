@@ -195,7 +195,7 @@ func (g *Gateway) Restart(ctx context.Context, name string) (dropped int, _ erro
 			return fmt.Errorf("server '%s' is disabled; enable it instead", name)
 		}
 		dropped = len(server.ChatSessions())
-		server.Start(&def.Connection)
+		server.Restart(&def.Connection)
 		return nil
 	})
 	return dropped, err

@@ -21,6 +21,9 @@ import (
 // has gone longest without being asked about.
 const MaxTasks = 10_000
 
+// maxTaskLife is how long a task keeps its server awake, unless it names a shorter life.
+const maxTaskLife = 24 * time.Hour
+
 // task is a server's task under an id of ours. Servers' ids may collide, and
 // may be guessable, where a tokenless client's id is all that guards its task.
 type task struct {
@@ -48,14 +51,20 @@ type tasks struct {
 // with our id.
 func (ts *tasks) adopt(result wire.Object, to target, call *upstream.Call) (_ wire.Object, isTask bool) {
 	var own string
+	var ttl wire.Raw
 	if call.Client.Modern && string(result.Get("resultType")) == `"task"` {
-		own = result.Get("taskId").Text()
+		own, ttl = result.Get("taskId").Text(), result.Get("ttlMs")
 	} else if !call.Client.Modern && call.Params.Get("task") != nil {
-		own = result.At("task", "taskId").Text()
+		own, ttl = result.At("task", "taskId").Text(), result.At("task", "ttl")
 	}
 	if own == "" {
 		return result, false
 	}
+	life, err := time.ParseDuration(string(ttl) + "ms")
+	if err != nil || life > maxTaskLife {
+		life = maxTaskLife
+	}
+	to.snap.servers[to.server].StayUp(life)
 	t := &task{taskKey: taskKey{to.server, own, to.owner(call.Client)}, id: rand.Text(), chat: call.Client.Chat, modern: call.Client.Modern, used: time.Now()}
 
 	ts.mu.Lock()

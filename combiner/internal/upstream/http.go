@@ -57,10 +57,7 @@ func (out *outgoing) header() http.Header {
 	if !out.peer.modern || out.request == nil {
 		return header
 	}
-	header.Set(wire.HeaderMethod, out.Method)
-	if subject := wire.Subject(out.Method); subject != "" {
-		header.Set(wire.HeaderName, wire.EncodeHeader(out.Params.Get(subject).Text()))
-	}
+	out.Announce(header)
 	if call := out.request.call; call != nil {
 		maps.Copy(header, call.Header)
 		if len(call.Mirrors) > 0 {

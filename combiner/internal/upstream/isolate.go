@@ -173,7 +173,8 @@ func (iso *isolation) retire(id chat.ID, p *private) bool {
 	defer iso.mu.Unlock()
 	_, resumable := iso.parked[id]
 	away := !presence.Attached && time.Since(presence.Seen) >= grace && time.Since(p.used) >= grace
-	p.closing = p.closing || p.calls == 0 && (away || presence.Ended || presence.Left && resumable)
+	idle := iso.run.def.IdleTimeout > 0 && time.Since(p.used) >= iso.run.def.IdleTimeout && !iso.run.isNeeded(id)
+	p.closing = p.closing || p.calls == 0 && (away || idle || presence.Ended || presence.Left && resumable)
 	return p.closing
 }
 

@@ -52,7 +52,7 @@ func (s *Server) doubtListsLocked(grace bool) {
 		} else {
 			next.Current = false
 		}
-		s.listing = &next
+		s.listing, s.recalled = &next, false
 	}
 	if !grace {
 		withdraw()
@@ -155,11 +155,15 @@ func (s *Server) storeLocked(c *conn, list wire.List, items []wire.Object, err e
 		if s.state != control.Ready {
 			c.log.Info("server is ready", "tools", len(items), "protocol", peer.version)
 		}
-		s.state, s.problem = control.Ready, nil
+		s.state, s.problem, s.recalled = control.Ready, nil, false
 		s.confirmListsLocked()
 	default:
 		s.state, s.problem = control.Connected, fmt.Errorf("%s: %w", list.Method(), err)
 		s.doubtListsLocked(true)
+	}
+	if s.state == control.Ready {
+		s.run.cache.next = s.listing
+		s.run.cache.changed.raise()
 	}
 }
 
@@ -185,10 +189,7 @@ func (c *conn) fetch(ctx context.Context, list wire.List) (items []wire.Object, 
 		} else if err != nil {
 			return nil, err
 		}
-		found := slices.DeleteFunc(page.Get(list.Member()).Objects(), func(item wire.Object) bool {
-			return item.Get(list.Key()).Kind() != '"'
-		})
-		items, size = append(items, found...), size+page.Size()
+		items, size = append(items, itemsOf(page, list)...), size+page.Size()
 		// An empty cursor is still a cursor. One that comes round again leads nowhere new.
 		cursor := page.Get("nextCursor")
 		switch {
@@ -205,4 +206,9 @@ func (c *conn) fetch(ctx context.Context, list wire.List) (items []wire.Object, 
 		cursors[cursor.Text()] = true
 		params = params.With("cursor", cursor)
 	}
+}
+
+// itemsOf returns those items of a list's page that have a name or a URI.
+func itemsOf(page wire.Object, list wire.List) []wire.Object {
+	return slices.DeleteFunc(page.Get(list.Member()).Objects(), func(item wire.Object) bool { return item.Get(list.Key()).Kind() != '"' })
 }

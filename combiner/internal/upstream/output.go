@@ -50,6 +50,16 @@ func (o *output) add(label string, line []byte) {
 	o.lines = append(o.lines[max(0, len(o.lines)+1-outputLines):], text)
 }
 
+// replace puts lines in the place of those kept.
+func (o *output) replace(lines []string) {
+	o.mu.Lock()
+	o.lines = nil
+	o.mu.Unlock()
+	for _, line := range lines {
+		o.add("", []byte(line))
+	}
+}
+
 func (o *output) last() []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
@@ -15,7 +16,7 @@ import (
 )
 
 // wakeTimeout is how long a call waits for its server to start.
-const wakeTimeout = 15 * time.Second
+const wakeTimeout = 30 * time.Second
 
 // Server is one configured server. Its methods may be called concurrently.
 type Server struct {
@@ -31,6 +32,7 @@ type Server struct {
 	conn         *conn // nil until a handshake is done, and again after a failure
 	trying       bool  // an attempt to connect and list is under way or asked for
 	listing      *Listing
+	recalled     bool                   // the listing is from the cache, and not yet confirmed
 	listFailures [wire.ListCount]string // of the latest fetches; that of the tools is the problem
 	stale        *time.Timer            // ends the grace of lists that are no longer confirmed
 }
@@ -44,9 +46,18 @@ type run struct {
 
 	chats *isolation // nil unless the server is isolated
 
-	retry     signal    // a call wants the backoff cut short
-	earliest  time.Time // at which it may; guarded by the server's lock
-	restarted int       // likewise
+	lease *lease // nil unless a shared process serves it
+	cache *listCache
+
+	retry     signal                    // a call wants the backoff or the sleep cut short
+	wanted    signal                    // a call is waiting
+	stayUntil atomic.Pointer[time.Time] // before which it does not sleep
+
+	// The server's lock guards these.
+	earliest  time.Time // at which a backoff may be cut short
+	restarted int
+	calls     int       // in flight, if it may sleep
+	used      time.Time // when it was last not idle
 }
 
 // NewServer returns a server that is disabled until it is started.
@@ -61,14 +72,22 @@ func (s *Server) Name() string { return s.name }
 // It is the one start path: boot, enable, restart and reload all come here. Any
 // earlier connection is ended first. If that was made by the same def, its lists
 // stay in place meanwhile.
-func (s *Server) Start(def *config.Connection) {
+func (s *Server) Start(def *config.Connection) { s.start(def, false) }
+
+// Restart is Start, except that it also replaces a shared process, and does not
+// leave the server asleep.
+func (s *Server) Restart(def *config.Connection) { s.start(def, true) }
+
+func (s *Server) start(def *config.Connection, afresh bool) {
 	log := s.options.Log.With("server", s.name)
-	r := &run{done: make(chan struct{}), retry: newSignal(), link: &link{
+	r := &run{done: make(chan struct{}), retry: newSignal(), wanted: newSignal(), link: &link{
 		Options: s.options, def: def, log: log, topics: &s.topics, roots: def.Isolate,
 		output: &output{log: log, redact: def.Redact},
 		notify: func(notice Notice) { s.observer.Notified(s, notice) },
 	}}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
+	r.cache = newListCache(r.link)
+	r.stayUntil.Store(new(time.Time))
 	if def.Isolate {
 		r.chats = newIsolation(s.name, r)
 	}
@@ -87,11 +106,21 @@ func (s *Server) Start(def *config.Connection) {
 		if previous != nil {
 			<-previous.done // two copies may want the same port or lock file
 		}
+		if def.Shared != nil {
+			r.lease = s.options.Shared.lease(r.link, afresh)
+			defer r.lease.release()
+		}
 		var work sync.WaitGroup
 		defer work.Wait()
+		work.Go(func() { s.saveLists(r) })
 		if r.chats != nil {
 			r.chats.restore()
 			work.Go(r.chats.tend)
+		}
+		if recalled := previous == nil && s.recall(r); recalled && def.IdleTimeout > 0 {
+			pause(r.ctx, untilWoken, r.retry)
+		} else if recalled {
+			pause(r.ctx, time.Until(r.HeadStart), r.wanted)
 		}
 		s.supervise(r)
 	}()
@@ -140,16 +169,24 @@ func (s *Server) Settle(ctx context.Context) error {
 	return s.Down()
 }
 
+// AwaitLists is Settle, unless there are cached lists to serve meanwhile.
+func (s *Server) AwaitLists(ctx context.Context) {
+	_ = s.mu.await(ctx, func() bool { return !s.trying || s.recalled })
+}
+
 // Down returns why the server takes no calls, or nil.
 func (s *Server) Down() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.state == control.Sleeping {
+		return nil
+	}
 	_, err := s.connLocked()
 	return err
 }
 
-// Wake returns at once if the server is up. If it is waiting to retry, it is
-// made to retry now; either way Wake then acts as Settle, for a bounded time.
+// Wake returns at once if the server is up. If it sleeps or is waiting to retry,
+// it is made to try now; either way Wake then acts as Settle, for a bounded time.
 func (s *Server) Wake(ctx context.Context) error {
 	if s.Up() {
 		return nil
@@ -160,12 +197,20 @@ func (s *Server) Wake(ctx context.Context) error {
 		if s.conn != nil {
 			return s.conn.ctx.Err() == nil // else its supervisor is about to notice
 		}
-		if s.state == control.Disconnected && time.Now().After(s.run.earliest) {
+		if (s.state == control.Disconnected || s.state == control.Unreachable) && time.Now().After(s.run.earliest) {
 			s.retryLocked()
 		}
 		return true
 	})
-	return s.Settle(ctx)
+	_ = s.mu.await(ctx, func() bool {
+		if s.state == control.Sleeping { // which a first start may only just have found
+			s.retryLocked()
+		} else if s.trying {
+			s.run.wanted.raise()
+		}
+		return !s.trying
+	})
+	return s.Down()
 }
 
 // Retry has a server that is down try again now, even after a refused login.
@@ -174,7 +219,9 @@ func (s *Server) Retry() { s.update(nil, s.retryLocked) }
 
 func (s *Server) retryLocked() {
 	if s.conn == nil && !s.trying && s.state != control.Disabled {
-		s.trying = true
+		if s.trying = true; s.state == control.Sleeping {
+			s.state = control.Starting
+		}
 		s.run.retry.raise()
 	}
 }
@@ -220,13 +267,19 @@ func (s *Server) Call(ctx context.Context, call *Call) (wire.Object, error) {
 // connFor returns the connection that a call belongs on, until release is called.
 func (s *Server) connFor(ctx context.Context, call *Call) (_ *conn, release func(), _ error) {
 	s.mu.Lock()
+	letSleep := s.keepAwakeLocked(ctx)
 	c, err := s.connLocked()
 	iso := s.isolationLocked()
 	s.mu.Unlock()
-	if iso == nil {
-		return c, func() {}, err
+	if release = letSleep; iso != nil {
+		var leave func()
+		c, leave, err = iso.acquire(ctx, call, c, err)
+		release = func() { leave(); letSleep() }
 	}
-	return iso.acquire(ctx, call, c, err)
+	if err != nil {
+		letSleep()
+	}
+	return c, release, err
 }
 
 // isolation returns the chats' connections; nil unless the server is enabled and isolated.

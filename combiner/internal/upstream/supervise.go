@@ -20,6 +20,8 @@ const (
 	healthyTime = 10 * time.Second
 	// retryGap is the least time between failed attempts, however many calls ask.
 	retryGap = time.Second
+	// untilWoken is a pause that only its signal ends.
+	untilWoken = time.Duration(math.MaxInt64)
 )
 
 // supervise connects the server again and again, until the run is ended. After a
@@ -28,9 +30,7 @@ func (s *Server) supervise(r *run) {
 	era, patience := r.def.Era, r.Timing.Start
 	for backoff := time.Duration(0); r.ctx.Err() == nil; {
 		late := fmt.Errorf("no answer within %s", patience)
-		ctx, cancel := context.WithTimeoutCause(r.ctx, patience, late)
-		c, err := dial(r.ctx, ctx, r.link, era)
-		cancel()
+		c, err := r.connect(era, patience, late)
 
 		var lasted time.Duration
 		probed := era == config.AnyEra
@@ -47,13 +47,18 @@ func (s *Server) supervise(r *run) {
 				era = config.Legacy // spare it the probe, which some answer by quitting
 			}
 			began := time.Now()
-			s.serve(r, c)
+			if asleep := s.serve(r, c); asleep {
+				c.close()
+				pause(r.ctx, untilWoken, r.retry)
+				backoff = 0
+				continue
+			}
 			lasted, err = time.Since(began), context.Cause(c.ctx)
 			s.wentDown(r, err, 0)
 			c.close()
 		}
 		if backoff = r.nextBackoff(backoff, lasted); isRefusedLogin(err) {
-			pause(r.ctx, math.MaxInt64, r.retry)
+			pause(r.ctx, untilWoken, r.retry)
 		} else {
 			pause(r.ctx, backoff, r.retry)
 		}
@@ -65,6 +70,19 @@ func (s *Server) supervise(r *run) {
 	}
 }
 
+// connect makes one attempt. The handshake fails with late after patience.
+func (r *run) connect(era config.Era, patience time.Duration, late error) (c *conn, err error) {
+	if r.lease != nil && r.def.Problem == "" {
+		defer func() { r.lease.attempted(err) }()
+		if err := r.lease.ensure(r.ctx); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(r.ctx, patience, late)
+	defer cancel()
+	return dial(r.ctx, ctx, r.link, era)
+}
+
 // nextBackoff returns the pause before trying again, given the last pause and
 // how long the try after it lasted.
 func (l *link) nextBackoff(last, lasted time.Duration) time.Duration {
@@ -72,7 +90,7 @@ func (l *link) nextBackoff(last, lasted time.Duration) time.Duration {
 		return 0
 	}
 	limit := l.Timing.MaxBackoff
-	if address, err := url.Parse(l.def.URL); l.def.Transport == config.Stdio || err == nil && isLoopback(address) {
+	if address, err := url.Parse(l.def.URL); l.def.Transport == config.Stdio || l.def.Shared != nil || err == nil && isLoopback(address) {
 		limit = l.Timing.MaxBackoffLocal
 	}
 	return min(max(2*last, l.Timing.InitialBackoff), limit)
@@ -89,23 +107,34 @@ func (s *Server) wentDown(r *run, cause error, gap time.Duration) {
 
 		s.state, s.problem, s.conn, s.trying = control.Disconnected, cause, nil, false
 		r.earliest = time.Now().Add(gap)
-		if isRefusedLogin(cause) {
+		if _, unreachable := errors.AsType[*unreachableError](cause); unreachable {
+			s.state = control.Unreachable
+		} else if isRefusedLogin(cause) {
 			s.state = control.AuthFailed
 		}
-		s.doubtListsLocked(s.state != control.AuthFailed)
+		s.doubtListsLocked(s.state != control.AuthFailed && !s.recalled)
 	})
 }
 
-// serve publishes a connection's lists and watches its health, until it fails.
-func (s *Server) serve(r *run, c *conn) {
+// serve publishes a connection's lists and watches its health, until it fails or
+// the server has gone to sleep.
+func (s *Server) serve(r *run, c *conn) (asleep bool) {
+	if r.lease != nil {
+		r.lease.connected.Add(1)
+		defer r.lease.connected.Add(-1)
+	}
 	s.update(r, func() { s.state, s.problem, s.conn = control.Connected, nil, c })
 	s.trackLists(r, c)
 	s.update(r, func() { s.trying = c.ctx.Err() != nil })
-	if r.def.Transport == config.Stdio { // its exit is noticed; silence may just be work
+	switch {
+	case r.def.IdleTimeout > 0:
+		return s.awaitIdle(r, c)
+	case r.def.Transport == config.Stdio: // its exit is noticed; silence may just be work
 		<-c.ctx.Done()
-	} else {
+	default:
 		c.watchHealth()
 	}
+	return false
 }
 
 // watchHealth pings the server now and then, and whenever a request did not get

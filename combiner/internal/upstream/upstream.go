@@ -31,6 +31,13 @@ type Options struct {
 	Timing   Timing
 	Identity wire.Raw // our name and version, as a server sees them
 
+	Shared   *SharedProcesses
+	CacheDir string // for the servers' lists
+	// HeadStart is when servers whose lists are cached may start, unless a call
+	// wants one sooner. Starting many at once takes the whole machine, just when
+	// the client that launched the daemon is waiting for its list.
+	HeadStart time.Time
+
 	Chats     *chat.Registry
 	Isolation func() config.Isolation // the timers now in force
 }

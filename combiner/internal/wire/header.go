@@ -14,6 +14,10 @@ const (
 	HeaderMethod      = "Mcp-Method"
 	HeaderName        = "Mcp-Name"
 	HeaderParamPrefix = "Mcp-Param-"
+
+	// HeaderUnmirrored is our own. It marks a request that came over stdio, where
+	// no argument is repeated in a header.
+	HeaderUnmirrored = "X-Mcp-Combiner-Unmirrored"
 )
 
 const wrapOpen, wrapClose = "=?base64?", "?="
@@ -30,6 +34,14 @@ func Subject(method string) string {
 		return "taskId"
 	}
 	return ""
+}
+
+// Announce sets the headers in which the modern era repeats a request's method and subject.
+func (m *Message) Announce(header http.Header) {
+	header.Set(HeaderMethod, m.Method)
+	if subject := Subject(m.Method); subject != "" {
+		header.Set(HeaderName, EncodeHeader(m.Params.Get(subject).Text()))
+	}
 }
 
 // ValidHeaderName reports whether name is a token in the sense of RFC 9110.

@@ -1,0 +1,30 @@
+package control
+
+// HostURLVariable holds the MCP endpoint of a combiner that a host, such as an
+// editor, owns. Clients then use that, and neither start nor hold one.
+const HostURLVariable = "MCP_COMPANION_COMBINER_URL"
+
+// Mode says how a client came by its daemon.
+type Mode string
+
+// The modes.
+const (
+	Launched  Mode = "launched" // it was not running; the client holds a reference
+	Attached  Mode = "attached" // it was running; the client holds a reference
+	Joined    Mode = "joined"   // it was started by hand, and counts no references
+	HostOwned Mode = "host"     // see [HostURLVariable]
+)
+
+// Attachment is what `mcp-combiner start --json` prints.
+type Attachment struct {
+	URL          string   `json:"url"` // the MCP endpoint
+	Mode         Mode     `json:"mode"`
+	Instructions string   `json:"instructions"` // for the model
+	Warnings     []string `json:"warnings"`     // for the user, each with its fix
+
+	// These are the daemon's, as far as it has told.
+	PID        int    `json:"pid,omitempty"`
+	BootID     string `json:"boot_id,omitempty"`
+	Version    string `json:"version,omitempty"`
+	ConfigPath string `json:"config_path,omitempty"`
+}

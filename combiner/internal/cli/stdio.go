@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/door"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/launch"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+const (
+	// comebackTime is how long a daemon that is not ours to start has to come back.
+	comebackTime = 10 * time.Second
+	// detachTime bounds the dropping of our reference, which ends with us anyway.
+	detachTime = time.Second
+)
+
+func (a *app) stdioCommand() *cobra.Command {
+	command := &cobra.Command{Use: "stdio [-- daemon's flags]", Short: "Be a stdio MCP server that relays to the shared daemon"}
+	token := command.Flags().String("token", "", "the chat's `token`, to give it a filter or keep its state (default: a new one)")
+	return a.launchVerb(command, true, func(ctx context.Context, l *launcher) error {
+		if *token == "" {
+			*token = clienttoken.Mint("stdio-")
+		} else if !clienttoken.Valid(*token) {
+			return usagef("--token: a chat token is %s", clienttoken.Grammar)
+		}
+		if l.NoWait = false; l.dryRun {
+			return a.printStartCommand(ctx, l, false)
+		}
+
+		var last *launch.Attachment
+		attach := func(ctx context.Context) (door.Target, error) {
+			if last != nil && (last.Mode == control.Joined || last.Mode == control.HostOwned) {
+				_ = last.Await(ctx, comebackTime)
+			}
+			attachment, err := l.Attach(ctx)
+			if err != nil {
+				return door.Target{}, err
+			}
+			for _, warning := range attachment.Warnings {
+				a.notef("%s", warning)
+			}
+			last = attachment
+			return door.Target{URL: attachment.URL, Bearer: attachment.Control.Bearer}, nil
+		}
+		first, err := attach(ctx)
+		if err != nil {
+			return err
+		}
+		err = door.Run(ctx, door.Options{In: command.InOrStdin(), Out: a.stdout, Token: *token, First: first, Reattach: attach})
+		if last.Mode == control.Launched || last.Mode == control.Attached {
+			ctx, cancel := context.WithTimeout(context.Background(), detachTime)
+			defer cancel()
+			_, _ = l.Detach(ctx)
+		}
+		return err
+	})
+}

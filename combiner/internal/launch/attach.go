@@ -1,0 +1,236 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
+)
+
+const (
+	// bootWait is how long a daemon has to begin answering.
+	bootWait = time.Minute
+	// hostWait is the same for a host's, which we can do nothing about.
+	hostWait = 2 * time.Second
+)
+
+// instructions are what a model needs to know, whichever client it is behind.
+const instructions = `Your MCP tools come through mcp-combiner, which fronts several servers.
+- A tool's name is your client's prefix, then "<server>_", then the tool's own name. Recognise a tool by how its name ends.
+- Before you say that something cannot be done, look through these tools, or call combiner__status to see the servers.
+- The set can change. combiner__enable_server turns a server on for everyone, and combiner__session_enable_server for this chat alone.`
+
+// Attachment is a client's way to its daemon.
+type Attachment struct {
+	control.Attachment
+	Control control.Client
+}
+
+func newAttachment(base, bearer string, mode control.Mode) *Attachment {
+	return &Attachment{
+		control.Attachment{URL: clienttoken.URL(base, ""), Mode: mode, Instructions: instructions, Warnings: []string{}},
+		control.Client{BaseURL: base, Bearer: bearer},
+	}
+}
+
+func (a *Attachment) warn(format string, args ...any) {
+	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Attach returns once the client has a daemon that answers.
+func (l *Launcher) Attach(ctx context.Context) (*Attachment, error) {
+	flags, err := l.flags()
+	if err == nil && flags.Given("config") {
+		err = flags.FindConfig(l.Env)
+	}
+	if err != nil {
+		return nil, err
+	}
+	hosted := l.Env[control.HostURLVariable]
+	if hosted == "" {
+		return l.attach(ctx, flags)
+	}
+	address, err := url.Parse(hosted)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, daemon.Usagef("$%s is not a URL such as %s", control.HostURLVariable, clienttoken.URL(baseURL(flags), ""))
+	} else if !flags.Given("port") {
+		a := newAttachment(clienttoken.Base(hosted), flags.Bearer, control.HostOwned)
+		a.URL = hosted
+		if health, err := await(ctx, &a.Control, hostWait, func() bool { return !l.NoWait }); err != nil {
+			a.warn("%v; that is where $%s points, so start its owner or unset it", err, control.HostURLVariable)
+		} else {
+			l.compare(a, health, flags)
+		}
+		return a, nil
+	}
+
+	// A port beside the URL asks us to run the daemon, which clients seek at the URL.
+	asked := flags.Port
+	if port, err := strconv.Atoi(address.Port()); err == nil {
+		flags.Port = port
+	}
+	a, err := l.attach(ctx, flags)
+	if err != nil {
+		return nil, err
+	} else if a.URL = hosted; asked != flags.Port {
+		a.warn("port %d was asked for, but $%s has %d, so that is used", asked, control.HostURLVariable, flags.Port)
+	}
+	return a, nil
+}
+
+func (l *Launcher) attach(ctx context.Context, flags *daemon.Flags) (*Attachment, error) {
+	for {
+		a, server, err := l.use(ctx, flags)
+		if err != nil {
+			return nil, err
+		}
+		// One that was on its way out is replaced. Our own we do not try twice.
+		if err := l.complete(ctx, a, server, flags); a.Mode == control.Launched || !errors.Is(err, errEnded) {
+			return a, err
+		}
+	}
+}
+
+var (
+	errAnswers = errors.New("a combiner has the port")
+	errEnded   = errors.New("the daemon has ended")
+)
+
+// use takes the client's reference. The server is nil for a daemon that was started by hand.
+func (l *Launcher) use(ctx context.Context, flags *daemon.Flags) (*Attachment, *sharedserver.Server, error) {
+	before, err := l.Supervisor.Info(ctx, l.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	server, started, err := l.Supervisor.Use(ctx, l.Name, l.Client, func() (*sharedserver.Spec, error) {
+		if err := checkPort(ctx, flags); err != nil {
+			return nil, err
+		} else if _, err := l.check(flags); err != nil {
+			return nil, err
+		}
+		return l.ready(l.spec(flags, sharedserver.Record{}))
+	})
+	if errors.Is(err, errAnswers) {
+		if server = l.adopt(ctx, flags, func(string) bool { return true }); server == nil {
+			return newAttachment(baseURL(flags), flags.Bearer, control.Joined), nil, nil
+		}
+		return l.use(ctx, flags)
+	} else if err != nil {
+		return nil, nil, err
+	} else if started {
+		return newAttachment(baseURL(flags), flags.Bearer, control.Launched), server, nil
+	}
+
+	running, _ := daemon.ParseFlags(server.Command...) // it may be of another version
+	if !running.MCP && !running.Given("config") {
+		err = fmt.Errorf("the supervisor's server '%s' is not a combiner; choose another --name", l.Name)
+	} else if flags.Given("port") && running.Port != flags.Port {
+		err = fmt.Errorf("'%s' is running on port %d, not %d; use that port, or --name for a second combiner", l.Name, running.Port, flags.Port)
+	}
+	if err != nil {
+		if !before.Has(l.Client.PID) {
+			_ = l.Supervisor.Unuse(ctx, l.Name, l.Client.PID)
+		}
+		return nil, nil, err
+	}
+	return newAttachment(baseURL(running), flags.Bearer, control.Attached), server, nil
+}
+
+// complete waits for the daemon's answer, and fills in a from it.
+func (l *Launcher) complete(ctx context.Context, a *Attachment, server *sharedserver.Server, flags *daemon.Flags) error {
+	alive := func() bool { return server != nil && server.Alive() }
+	if server != nil {
+		a.PID = server.PID
+	}
+	if l.NoWait && a.Mode == control.Launched {
+		return nil
+	}
+	health, err := await(ctx, &a.Control, bootWait, func() bool { return alive() && !l.NoWait })
+	switch {
+	case err == nil:
+		l.compare(a, health, flags)
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case alive() && l.NoWait:
+		return nil
+	case alive():
+		return fmt.Errorf("the daemon, process %d, has not answered within %s; `mcp-combiner restart` replaces it: %w", server.PID, bootWait, err)
+	case a.Mode == control.Launched:
+		return l.ended()
+	case server == nil && errors.Is(checkPort(ctx, flags), errAnswers):
+		return err
+	}
+	return errEnded
+}
+
+// Await waits up to limit for the daemon to answer.
+func (a *Attachment) Await(ctx context.Context, limit time.Duration) error {
+	_, err := await(ctx, &a.Control, limit, func() bool { return true })
+	return err
+}
+
+// await asks for the daemon's health until it answers, while that is worth it.
+func await(ctx context.Context, client *control.Client, limit time.Duration, worthIt func() bool) (*control.Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for gap := 500 * time.Microsecond; ; gap = min(gap*5/4, 100*time.Millisecond) {
+		health, err := client.Health(ctx)
+		if !errors.Is(err, control.ErrUnreachable) || !worthIt() {
+			return health, err
+		}
+		select {
+		case <-time.After(gap):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
+}
+
+// compare warns of each way in which the daemon is not what was asked for. Its
+// first launcher has decided how it runs.
+func (l *Launcher) compare(a *Attachment, health *control.Health, asked *daemon.Flags) {
+	a.PID, a.BootID, a.Version = max(health.PID, a.PID), health.BootID, health.Version
+	restart := "`mcp-combiner restart`"
+	if a.Mode == control.Joined || a.Mode == control.HostOwned {
+		restart = "restarting it where it was started"
+	}
+	switch admitted := health.ConfigPath != nil; {
+	case !health.Gated && asked.Bearer != "":
+		a.warn("the running combiner demands no bearer, although one is set here; %s with the bearer set turns that on", restart)
+	case !admitted && asked.Bearer == "":
+		a.warn("the running combiner demands a bearer, and none is set here; set $%s to it", clienttoken.BearerVariable)
+	case !admitted:
+		a.warn("the running combiner has another bearer than the one set here; set $%s to its own", clienttoken.BearerVariable)
+	}
+	if health.Version != l.Version {
+		a.warn("the running combiner is version %s, and this is %s; %s replaces it", health.Version, l.Version, restart)
+	}
+	if health.ConfigPath == nil {
+		return
+	}
+	a.ConfigPath = *health.ConfigPath
+	if (a.Mode != control.HostOwned || asked.Given("config")) && asked.FindConfig(l.Env) == nil && !sameFile(l.Env.ExpandHome(asked.ConfigPath), a.ConfigPath) {
+		a.warn("the running combiner reads the config %s, not %s; %s with --config changes that", a.ConfigPath, asked.ConfigPath, restart)
+	}
+	if health.ConfigError != "" {
+		a.warn("the last good config stays in force, since the file has a fault: %s", health.ConfigError)
+	}
+	if a.Mode == control.Launched {
+		a.Warnings = append(a.Warnings, health.ConfigWarnings...)
+	}
+}
+
+func sameFile(a, b string) bool {
+	x, _ := os.Stat(a)
+	y, _ := os.Stat(b)
+	return os.SameFile(x, y)
+}

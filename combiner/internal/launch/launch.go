@@ -1,0 +1,141 @@
+// Package launch gets clients their one shared daemon: it starts that under the
+// supervisor or finds it running, holds references to it, and replaces it.
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
+	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
+)
+
+// DefaultGrace is how long the daemon outlives its last client.
+const DefaultGrace = "30m"
+
+// Launcher acts for one client. It is not safe for concurrent use.
+type Launcher struct {
+	Supervisor *sharedserver.Supervisor
+	Name       string // the supervisor's for the daemon
+	Client     sharedserver.Client
+
+	Self, Version string // this program's path and version
+	Env           config.Environment
+	StateDir      string
+
+	// The rest says how the daemon is to run, if we come to start it.
+	Flags   []string
+	Grace   string // "" means the default, or in a restart what it was
+	LogFile string // for its output; "" likewise, and "none" discards it
+	NoWait  bool   // do not wait for it to answer
+
+	capture process.Capture // of our latest launch
+}
+
+// flags reads the daemon's command line: ours, on top of kept.
+func (l *Launcher) flags(kept ...string) (*daemon.Flags, error) {
+	flags, err := daemon.ParseFlags(slices.Concat(kept, l.Flags)...)
+	if err == nil {
+		err = flags.Resolve(l.Env, func(string, ...any) {}) // the daemon says it
+	}
+	if err == nil && flags.Port == 0 {
+		err = daemon.Usagef("--port 0 would leave clients no way to find the daemon")
+	}
+	if _, bad := sharedserver.ParseDuration(cmp.Or(l.Grace, DefaultGrace)); err == nil && bad != nil {
+		err = daemon.Usagef("--grace-period: %w", bad)
+	}
+	return flags, err
+}
+
+// check returns the config, if a daemon with these flags could start on it.
+func (l *Launcher) check(flags *daemon.Flags) (*config.Config, error) {
+	if err := flags.FindConfig(l.Env); err != nil {
+		return nil, err
+	} else if _, err := flags.Address(); err != nil {
+		return nil, err
+	}
+	return config.Load(flags.ConfigPath, l.Env)
+}
+
+// spec says how to run a daemon, in the place of the one in old if there is one.
+func (l *Launcher) spec(flags *daemon.Flags, old sharedserver.Record) *sharedserver.Spec {
+	// Its servers inherit its folder, which must not be whatever project came first.
+	spec := &sharedserver.Spec{
+		Command: append([]string{l.Self}, flags.Args(l.Env)...), Dir: filepath.Join(l.StateDir, "work"),
+		Grace: cmp.Or(l.Grace, old.Grace, DefaultGrace), LogFile: cmp.Or(l.Env.ExpandHome(l.LogFile), old.LogFile, filepath.Join(l.StateDir, l.Name+".log")),
+	}
+	if spec.LogFile == "none" {
+		spec.LogFile = os.DevNull
+	}
+	env := maps.Clone(l.Env)
+	env["PWD"], env[sharedserver.DirVariable] = spec.Dir, l.Supervisor.Dir
+	if program := l.Supervisor.Program; strings.Contains(program, "/") {
+		env[sharedserver.ProgramVariable], _ = filepath.Abs(program)
+	}
+	delete(env, "OLDPWD")
+	spec.Env = env.Pairs()
+	return spec
+}
+
+// ready makes what a spec needs on disk.
+func (l *Launcher) ready(spec *sharedserver.Spec) (*sharedserver.Spec, error) {
+	l.capture = process.BeginCapture(spec.LogFile)
+	return spec, os.MkdirAll(spec.Dir, 0o700)
+}
+
+// Detach drops the client's reference, and reports whether it had one.
+func (l *Launcher) Detach(ctx context.Context) (had bool, _ error) {
+	_, err := l.find(ctx)
+	if err == nil {
+		err = l.Supervisor.Unuse(ctx, l.Name, l.Client.PID)
+	}
+	if errors.Is(err, sharedserver.ErrStopped) || errors.Is(err, sharedserver.ErrNotAttached) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Stop ends the daemon now, whoever holds references, and reports whether it ran.
+func (l *Launcher) Stop(ctx context.Context) (ran bool, _ error) {
+	server, err := l.find(ctx)
+	if err != nil || !server.Running() {
+		return false, err
+	}
+	return true, l.Supervisor.Stop(ctx, l.Name, sharedserver.StopTimeout, true)
+}
+
+// StartCommand returns the supervisor's arguments for what Attach would do, or
+// with restart the second half of what Restart would.
+func (l *Launcher) StartCommand(ctx context.Context, restart bool) ([]string, error) {
+	old, err := l.find(ctx)
+	if err != nil {
+		return nil, err
+	} else if !restart {
+		old = &sharedserver.Server{}
+	}
+	flags, err := l.flags(keptFlags(old)...)
+	if err == nil {
+		err = flags.FindConfig(l.Env)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return sharedserver.UseArgs(l.Name, l.Client, l.spec(flags, old.Record)), nil
+}
+
+// ended explains a daemon that has ended before it answered.
+func (l *Launcher) ended() error {
+	if tail := l.capture.Tail(); len(tail) > 0 {
+		return fmt.Errorf("the daemon ended at once; %s ends with:\n  %s", l.capture.Path, strings.Join(tail, "\n  "))
+	}
+	return errors.New("the daemon ended at once; `mcp-combiner --mcp` runs it in this terminal, to show why")
+}

@@ -1,0 +1,102 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	sockets "github.com/shirou/gopsutil/v4/net"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
+	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
+	"github.com/mcpcombiner/mcp-combiner/sharedserver-shim/proc"
+)
+
+// probeWait is how long whatever has a port may take to say that it is a combiner.
+const probeWait = 3 * time.Second
+
+// address returns where a daemon with these flags is reached from this machine.
+func address(flags *daemon.Flags) string {
+	host := flags.Host
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = control.DefaultHost
+	}
+	return net.JoinHostPort(host, strconv.Itoa(flags.Port))
+}
+
+func baseURL(flags *daemon.Flags) string { return "http://" + address(flags) }
+
+// probe returns the health of the combiner that has the daemon's port, or nil.
+// Only one that is known to be there should be shown the bearer.
+func probe(ctx context.Context, flags *daemon.Flags, bearer string) *control.Health {
+	ctx, cancel := context.WithTimeout(ctx, probeWait)
+	defer cancel()
+	health, _ := (&control.Client{BaseURL: baseURL(flags), Bearer: bearer}).Health(ctx)
+	return health
+}
+
+// checkPort returns nil if the daemon's port is free, errAnswers if a combiner
+// has it, and else an error that says what does.
+func checkPort(ctx context.Context, flags *daemon.Flags) error {
+	if probe(ctx, flags, "") != nil {
+		return errAnswers
+	}
+	conn, err := net.DialTimeout("tcp", address(flags), probeWait)
+	if err != nil {
+		return ctx.Err()
+	}
+	_ = conn.Close()
+	owner := "a program of another user"
+	all, _ := sockets.ConnectionsWithContext(ctx, "tcp")
+	for _, socket := range all {
+		if socket.Status != "LISTEN" || int(socket.Laddr.Port) != flags.Port {
+			continue
+		} else if args := proc.Args(int(socket.Pid)); len(args) > 0 { // the rest of them may be secret
+			owner = fmt.Sprintf("%s (process %d)", filepath.Base(args[0]), socket.Pid)
+		}
+	}
+	return fmt.Errorf("port %d is already in use by %s, which does not answer as a combiner; end that, or choose another --port", flags.Port, owner)
+}
+
+// adopt looks for the supervisor's record of the combiner on the port. If there
+// is one with an acceptable name, the launcher acts on that from now on.
+//
+// Desktop clients run us with few variables, and so with another lock directory
+// than a terminal's. Unless one is chosen, the daemon's own is searched.
+func (l *Launcher) adopt(ctx context.Context, flags *daemon.Flags, acceptable func(name string) bool) *sharedserver.Server {
+	health := probe(ctx, flags, flags.Bearer)
+	if health == nil {
+		return nil
+	}
+	supervisor := *l.Supervisor
+	if theirs := config.NewEnvironment(proc.Environ(health.PID))[sharedserver.DirVariable]; filepath.IsAbs(theirs) && l.Env[sharedserver.DirVariable] == "" {
+		supervisor.Dir = theirs
+	}
+	servers, _ := supervisor.List(ctx)
+	for _, server := range servers {
+		if server.Running() && server.PID == health.PID && acceptable(server.Name) {
+			l.Supervisor, l.Name = &supervisor, server.Name
+			return server
+		}
+	}
+	return nil
+}
+
+// find returns the supervisor's record of the daemon, in whichever lock directory.
+func (l *Launcher) find(ctx context.Context) (*sharedserver.Server, error) {
+	server, err := l.Supervisor.Info(ctx, l.Name)
+	if err != nil || server.Running() || l.Env[sharedserver.DirVariable] != "" {
+		return server, err
+	}
+	if flags, err := l.flags(); err == nil && probe(ctx, flags, "") != nil {
+		if elsewhere := l.adopt(ctx, flags, func(name string) bool { return name == l.Name }); elsewhere != nil {
+			return elsewhere, nil
+		}
+	}
+	return server, nil
+}
