@@ -157,6 +157,8 @@ func (w *watcher) watch(ctx context.Context) error {
 	ticks := time.NewTicker(tick)
 	defer ticks.Stop()
 
+	shed()
+
 	var lastChange time.Time
 	for wanted := time.Now(); w.Alive(); {
 		// A client that came and went between two looks shows in the file's time.

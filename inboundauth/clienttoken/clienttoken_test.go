@@ -27,6 +27,17 @@ func FuzzValid(f *testing.F) {
 	})
 }
 
+func TestBase(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"http://h:1/mcp": "http://h:1", "http://h:1/mcp/": "http://h:1", "http://h:1/mcp/a-chats-token?view=x": "http://h:1",
+		"https://h/proxy/mcp": "https://h/proxy", "http://h:1/": "http://h:1", "http://mcp": "http://mcp", "http://mcp/mcp": "http://mcp",
+	} {
+		if got := clienttoken.Base(endpoint); got != want {
+			t.Errorf("%s gives %s", endpoint, got)
+		}
+	}
+}
+
 func TestMint(t *testing.T) {
 	a, b := clienttoken.Mint("pi-"), clienttoken.Mint("pi-")
 	if a == b || !clienttoken.Valid(a) || !strings.HasPrefix(a, "pi-") || len(a) != 35 {

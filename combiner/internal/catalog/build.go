@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
@@ -50,10 +51,9 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 	}
 	c.URIs = newURIs(c.Sections, b.links)
 
-	tools := map[string]*preparedTools{}
+	tools := b.prepareAll(c, maxName)
 	for _, section := range c.Sections {
-		prepared := b.prepareTools(section, c.URIs, maxName)
-		tools[section.Def.Name] = prepared
+		prepared := tools[section.Def.Name]
 		section.Entries[wire.Tools], section.Warnings = slices.Clone(prepared.entries), prepared.warnings
 		for list := wire.Prompts; list < wire.ListCount; list++ {
 			for _, entry := range entries(section, list) {
@@ -125,11 +125,25 @@ func (b *Builder) named(entry *Entry, list wire.List, name string) *Entry {
 	return &renamed
 }
 
-func (b *Builder) prepareTools(section *Section, uris *URIs, maxName int) *preparedTools {
-	if old := b.tools[section.Def.Name]; old != nil && old.label == section.label && old.maxName == maxName && sameTools(old.from, section.Source) {
-		return old
+// prepareAll returns each section's tools. Those that have changed are prepared side by side.
+func (b *Builder) prepareAll(c *Catalog, maxName int) map[string]*preparedTools {
+	tools := map[string]*preparedTools{}
+	var work sync.WaitGroup
+	for _, section := range c.Sections {
+		prepared := b.tools[section.Def.Name]
+		if prepared == nil || prepared.label != section.label || prepared.maxName != maxName || !sameTools(prepared.from, section.Source) {
+			if prepared = (&preparedTools{from: section.Source, label: section.label, maxName: maxName}); len(section.Listing.Items[wire.Tools]) > 0 {
+				work.Go(func() { b.prepareTools(prepared, section, c.URIs) })
+			}
+		}
+		tools[section.Def.Name] = prepared
 	}
-	prepared := &preparedTools{from: section.Source, label: section.label, maxName: maxName}
+	work.Wait()
+	return tools
+}
+
+func (b *Builder) prepareTools(prepared *preparedTools, section *Section, uris *URIs) {
+	maxName := prepared.maxName
 	for _, entry := range entries(section, wire.Tools) {
 		entry.tool = &tool{definition: entry.Item}
 		if filter := section.Def.ToolFilter; len(filter) > 0 && !filter.Match(entry.Own) {
@@ -151,7 +165,6 @@ func (b *Builder) prepareTools(section *Section, uris *URIs, maxName int) *prepa
 		}
 		prepared.entries = append(prepared.entries, b.named(entry, wire.Tools, plainName(section, entry.Own, maxName)))
 	}
-	return prepared
 }
 
 // sameTools reports whether two sources have the same definition and the very

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
 )
+
+const bootTime, bootGCPercent = 20 * time.Millisecond, 400
 
 func (a *app) serveCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -55,5 +59,8 @@ func (a *app) serve(ctx context.Context, flags *daemon.Flags) error {
 	// instead would pass that on to the children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	flags.Version, flags.Log, flags.Reaper, flags.Supervisor = a.version, log, []string{self, reapVerb}, a.supervisor(self)
+	// Nearly all that a boot allocates is kept, so collecting meanwhile only slows it.
+	usual := debug.SetGCPercent(bootGCPercent)
+	defer time.AfterFunc(bootTime, func() { debug.SetGCPercent(usual) }).Stop()
 	return daemon.Run(ctx, flags.Options)
 }

@@ -155,13 +155,14 @@ func (d *door) exchange(to *link, c *call, deliver func(*link, *wire.Message, []
 		return response, nil
 	}
 	body, err := wire.ReadBody(resp.Body, resp.ContentLength, maxResponseBytes)
-	if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge {
+	switch _, tooLarge := errors.AsType[*wire.TooLargeError](err); {
+	case tooLarge:
 		return nil, err
-	} else if err != nil {
+	case err != nil:
 		return nil, lost(err)
-	} else if resp.StatusCode != http.StatusOK {
+	case resp.StatusCode != http.StatusOK:
 		return nil, refusal(resp.StatusCode, body, req)
-	} else if c.Method == wire.Initialize {
+	case c.Method == wire.Initialize:
 		to.session = resp.Header.Get(wire.HeaderSession)
 	}
 	return body, nil

@@ -118,14 +118,14 @@ func (l *Launcher) use(ctx context.Context, flags *daemon.Flags) (*Attachment, *
 		}
 		return l.ready(l.spec(flags, sharedserver.Record{}))
 	})
-	if errors.Is(err, errAnswers) {
-		if server = l.adopt(ctx, flags, func(string) bool { return true }); server == nil {
-			return newAttachment(baseURL(flags), flags.Bearer, control.Joined), nil, nil
-		}
+	switch {
+	case errors.Is(err, errAnswers) && l.adopt(ctx, flags, func(string) bool { return true }) != nil:
 		return l.use(ctx, flags)
-	} else if err != nil {
+	case errors.Is(err, errAnswers):
+		return newAttachment(baseURL(flags), flags.Bearer, control.Joined), nil, nil
+	case err != nil:
 		return nil, nil, err
-	} else if started {
+	case started:
 		return newAttachment(baseURL(flags), flags.Bearer, control.Launched), server, nil
 	}
 

@@ -56,21 +56,20 @@ func Repair(item wire.Object, fixes Fixes, modern bool) (tool Tool, err error) {
 	}
 
 	given := item.Get("inputSchema")
-	input := given.Object()
-	if fixes.DropInvalidRequired && input.Get("required").Kind() != '[' {
-		input = input.Without("required")
-	}
-	if fixes.HoistAnyOfType && given.Mentions("anyOf") {
-		input = rewrite(input, hoistAnyOfType)
-	}
-	if given.Mentions(mirrorKeyword) {
-		if tool.Mirrors, err = mirrors(input); err != nil {
-			input = rewrite(input, func(o wire.Object) wire.Object { return o.Without(mirrorKeyword) })
+	item = item.Edit("inputSchema", func(input wire.Object) wire.Object {
+		if fixes.DropInvalidRequired && input.Get("required").Kind() != '[' {
+			input = input.Without("required")
 		}
-	}
-	if repaired := objectRoot(input).WithDefault("properties", wire.Raw("{}")).Raw(); string(repaired) != string(given) {
-		item = item.With("inputSchema", repaired)
-	}
+		if fixes.HoistAnyOfType && given.Mentions("anyOf") {
+			input = rewrite(input, hoistAnyOfType)
+		}
+		if given.Mentions(mirrorKeyword) {
+			if tool.Mirrors, err = mirrors(input); err != nil {
+				input = rewrite(input, func(o wire.Object) wire.Object { return o.Without(mirrorKeyword) })
+			}
+		}
+		return objectRoot(input).WithDefault("properties", wire.Raw("{}"))
+	})
 
 	if output := item.Get("outputSchema").Object(); output != nil {
 		output = compilable(output)
@@ -97,8 +96,8 @@ func RepairOther(item wire.Object, list wire.List) wire.Object {
 // repairCommon mends the optional members that all listed items may have.
 func repairCommon(item wire.Object) wire.Object {
 	item = dropMistyped(item, itemKinds)
-	if annotations := item.Get("annotations").Object(); len(annotations) > 0 {
-		item = item.With("annotations", dropMistyped(annotations, itemKinds).Raw())
+	if item.Get("annotations") != nil {
+		item = item.Edit("annotations", func(annotations wire.Object) wire.Object { return dropMistyped(annotations, itemKinds) })
 	}
 	if slices.ContainsFunc(item.Get("icons").Objects(), func(icon wire.Object) bool { return icon.Get("src").Kind() != '"' }) {
 		return item.Without("icons")
@@ -140,16 +139,18 @@ func objectRoot(schema wire.Object) wire.Object {
 	if schema.Get("type").Text() != "object" {
 		schema = schema.With("type", wire.String("object"))
 	}
-	if properties := schema.Get("properties"); properties != nil {
-		schema = schema.With("properties", properties.Object().Map(func(_ string, property wire.Raw) wire.Raw {
-			switch property.Kind() {
-			case '{':
-				return property
-			case 'f':
-				return wire.Raw(`{"not":{}}`)
-			}
-			return wire.Raw("{}")
-		}).Raw())
+	if schema.Get("properties") != nil {
+		schema = schema.Edit("properties", func(properties wire.Object) wire.Object {
+			return properties.Map(func(_ string, property wire.Raw) wire.Raw {
+				switch property.Kind() {
+				case '{':
+					return property
+				case 'f':
+					return wire.Raw(`{"not":{}}`)
+				}
+				return wire.Raw("{}")
+			})
+		})
 	}
 	notText := func(v wire.Raw) bool { return v.Kind() != '"' }
 	switch required := schema.Get("required"); required.Kind() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -13,8 +14,9 @@ import (
 )
 
 const (
-	// cacheVersion is that of a file of lists: one JSON object, with the lists as
-	// the server gave them. A file of another version counts as missing.
+	// cacheVersion is that of a file of lists. It is one JSON array: the items of
+	// all four lists as the server gave them, and last an object with the version,
+	// each list's length and the rest. A file of another version counts as missing.
 	cacheVersion = "1"
 	// cacheLife is how long the lists of a definition that is not in use are kept.
 	cacheLife = 30 * 24 * time.Hour
@@ -37,17 +39,21 @@ func newListCache(l *link) *listCache {
 // A server that may sleep then does.
 func (s *Server) recall(r *run) (recalled bool) {
 	text, _ := os.ReadFile(r.cache.path)
-	saved := wire.Raw(text).Object()
-	// The version stands last, so a file that is not valid throughout has none.
-	if string(saved.Get("version")) != cacheVersion || r.def.Problem != "" {
+	items := wire.Raw(text).Objects() // none unless it is valid throughout
+	if len(items) == 0 || string(items[len(items)-1].Get("version")) != cacheVersion || r.def.Problem != "" {
 		return false
 	}
+	items, saved := items[:len(items)-1], items[len(items)-1]
 	listing := &Listing{
 		Known: true, Current: true, Instructions: saved.Get("instructions").Text(), Capabilities: saved.Get("capabilities").Object(),
 		Modern: saved.Get("modern").True(), Mirrored: saved.Get("mirrored").True(),
 	}
 	for list := range wire.ListCount {
-		listing.Items[list] = itemsOf(saved, list)
+		n, err := strconv.Atoi(string(saved.Get(list.Member())))
+		if err != nil || n < 0 || n > len(items) {
+			return false
+		}
+		listing.Items[list], items = items[:n:n], items[n:]
 	}
 	s.update(r, func() {
 		if s.listing, s.recalled = listing, true; r.def.IdleTimeout > 0 {
@@ -75,16 +81,17 @@ func (s *Server) saveLists(r *run) {
 }
 
 func (c *listCache) save(listing *Listing) error {
-	saved := wire.Object{}.With("instructions", wire.String(listing.Instructions)).With("capabilities", listing.Capabilities.Raw()).
+	saved := wire.Object{}.With("version", wire.Raw(cacheVersion)).
+		With("instructions", wire.String(listing.Instructions)).With("capabilities", listing.Capabilities.Raw()).
 		With("modern", wire.Marshal(listing.Modern)).With("mirrored", wire.Marshal(listing.Mirrored))
+	var all []wire.Raw
 	for list, items := range listing.Items {
-		texts := make([]wire.Raw, len(items))
-		for i, item := range items {
-			texts[i] = item.Raw()
+		saved = saved.With(wire.List(list).Member(), wire.Marshal(len(items)))
+		for _, item := range items {
+			all = append(all, item.Raw())
 		}
-		saved = saved.With(wire.List(list).Member(), wire.Array(texts...))
 	}
-	text := saved.With("version", wire.Raw(cacheVersion)).Raw()
+	text := wire.Array(append(all, saved.Raw())...)
 	if before, _ := os.ReadFile(c.path); bytes.Equal(before, text) {
 		return nil
 	} else if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {

@@ -189,7 +189,10 @@ func (c *conn) fetch(ctx context.Context, list wire.List) (items []wire.Object, 
 		} else if err != nil {
 			return nil, err
 		}
-		items, size = append(items, itemsOf(page, list)...), size+page.Size()
+		found := slices.DeleteFunc(page.Get(list.Member()).Objects(), func(item wire.Object) bool {
+			return item.Get(list.Key()).Kind() != '"'
+		})
+		items, size = append(items, found...), size+page.Size()
 		// An empty cursor is still a cursor. One that comes round again leads nowhere new.
 		cursor := page.Get("nextCursor")
 		switch {
@@ -206,9 +209,4 @@ func (c *conn) fetch(ctx context.Context, list wire.List) (items []wire.Object, 
 		cursors[cursor.Text()] = true
 		params = params.With("cursor", cursor)
 	}
-}
-
-// itemsOf returns those items of a list's page that have a name or a URI.
-func itemsOf(page wire.Object, list wire.List) []wire.Object {
-	return slices.DeleteFunc(page.Get(list.Member()).Objects(), func(item wire.Object) bool { return item.Get(list.Key()).Kind() != '"' })
 }

@@ -230,14 +230,46 @@ func (o Object) Without(names ...string) Object {
 
 // Map returns o with each value replaced by edit's result; nil removes it.
 func (o Object) Map(edit func(name string, value Raw) Raw) Object {
-	out := make(Object, 0, len(o))
-	for _, m := range o {
-		if m.value = edit(string(m.name), m.value); m.value != nil {
+	var out Object // nil until something changes
+	for i, m := range o {
+		value := edit(string(m.name), m.value)
+		if out == nil && !same(value, m.value) {
+			out = append(make(Object, 0, len(o)), o[:i]...)
+		}
+		if m.value = value; out != nil && value != nil {
 			out = append(out, m)
 		}
 	}
+	if out == nil {
+		return o
+	}
 	return out
 }
+
+// Edit returns o with the named member replaced by edit's result. A member that
+// is missing, or is no object, counts as empty. If edit returns what it was given,
+// nothing is copied.
+func (o Object) Edit(name string, edit func(Object) Object) Object {
+	value := o.Get(name)
+	members := value.Object()
+	edited := edit(members)
+	if value.Kind() == '{' && same(edited, members) && o.count(name) == 1 {
+		return o
+	}
+	return o.With(name, edited.Raw())
+}
+
+func (o Object) count(name string) (n int) {
+	for _, m := range o {
+		if string(m.name) == name {
+			n++
+		}
+	}
+	return n
+}
+
+// same reports whether a and b are the very same slice.
+func same[S ~[]E, E any](a, b S) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 // EditText returns o with the string at path replaced by edit's result. If
 // there is no string there, or edit keeps it, nothing changes.

@@ -12,11 +12,15 @@ import (
 // MaxDepth is how deeply JSON may nest. jsontext enforces it.
 const MaxDepth = 10_000
 
+// maxFound is the most members that a scanner keeps room for.
+const maxFound = 256
+
 // scanner validates a JSON text and cuts it into slices, copying nothing.
 type scanner struct {
 	text    []byte
 	source  bytes.Buffer // jsontext reads a bytes.Buffer in place
 	decoder jsontext.Decoder
+	found   Object // gathers an object's members, which are then copied once
 }
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
@@ -76,7 +80,7 @@ func (s *scanner) object() (Object, error) {
 		return nil, err
 	}
 	start := s.offset() + bytes.IndexByte(s.text[s.offset():], '{') + 1
-	o := make(Object, 0, 3)
+	o := s.found[:0]
 	err := s.members(func(name []byte) error {
 		value, err := s.value()
 		if err != nil {
@@ -88,7 +92,11 @@ func (s *scanner) object() (Object, error) {
 		start = next + 1
 		return nil
 	})
-	return o, err
+	exact := append(make(Object, 0, len(o)), o...)
+	if clear(o); cap(o) <= maxFound {
+		s.found = o
+	}
+	return exact, err
 }
 
 // each reads an array, using read for the elements.
