@@ -15,12 +15,16 @@ const (
 	HostOwned Mode = "host"     // see [HostURLVariable]
 )
 
-// Attachment is what `mcp-combiner start --json` prints.
+// Counted reports whether the client holds a reference.
+func (m Mode) Counted() bool { return m == Launched || m == Attached }
+
+// Attachment is what `mcp-combiner start --json` prints, unless that is an [Error].
 type Attachment struct {
-	URL          string   `json:"url"` // the MCP endpoint
+	URL          string   `json:"url"`             // the MCP endpoint; it carries the token
+	Token        string   `json:"token,omitempty"` // of the chat, if one was asked for
 	Mode         Mode     `json:"mode"`
 	Instructions string   `json:"instructions"` // for the model
-	Warnings     []string `json:"warnings"`     // for the user, each with its fix
+	Warnings     []string `json:"warnings"`     // for the user, each one line with its fix
 
 	// These are the daemon's, as far as it has told.
 	PID        int    `json:"pid,omitempty"`

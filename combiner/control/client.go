@@ -3,6 +3,9 @@
 //
 //	client := control.Client{Bearer: clienttoken.Bearer(os.Getenv)}
 //	health, err := client.Health(ctx)
+//
+// It also has what all clients' plugins do alike: [Shim] attaches one, and
+// [Plugin] installs one.
 package control
 
 import (

@@ -28,6 +28,11 @@ const (
 	// one more segment, for clients that cannot send custom headers.
 	Endpoint = "/mcp"
 
+	// Unattached is the chat token of a client whose filter is not in force yet.
+	// That chat sees no server and keeps no state. A client that would connect
+	// even if it failed to get its own token presents this one by default.
+	Unattached = "mcp-combiner.unattached"
+
 	// MinLength is the length of the shortest chat token.
 	MinLength = 8
 	// MaxLength is that of the longest.
@@ -46,16 +51,19 @@ func BearerValue(bearer string) string { return "Bearer " + bearer }
 
 // Valid reports whether token follows the [Grammar] of chat tokens.
 func Valid(token string) bool {
-	if len(token) < MinLength || len(token) > MaxLength {
-		return false
-	}
-	for i, c := range []byte(token) {
-		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
-		if !alphanumeric && (i == 0 || c != '.' && c != '_' && c != '-') {
-			return false
+	return MinLength <= len(token) && len(token) <= MaxLength && !strings.ContainsAny(token[:1], punctuation) && Clean(token) == token
+}
+
+const punctuation = "._-"
+
+// Clean returns text less the characters that no chat token has.
+func Clean(text string) string {
+	return strings.Map(func(c rune) rune {
+		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune(punctuation, c) {
+			return c
 		}
-	}
-	return true
+		return -1
+	}, text)
 }
 
 // Mint returns a new, unguessable chat token: prefix, such as "cc-", and 32
@@ -83,6 +91,13 @@ func Base(endpoint string) string {
 		}
 	}
 	return strings.TrimRight(endpoint, "/")
+}
+
+// FromURL returns the chat token that an endpoint carries, or "".
+func FromURL(endpoint string) string {
+	path, _, _ := strings.Cut(endpoint[len(Base(endpoint)):], "?")
+	token, _ := FromPath(path)
+	return token
 }
 
 // FromPath returns the chat token in a URL path, or "" for the bare endpoint.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 // Grant is a user's "Allow for session" for one tool.
@@ -49,9 +50,9 @@ func NewRegistry(s *store.Store) *Registry {
 }
 
 // lookUp returns a chat's entry, loading that of a token. It is nil for a chat
-// of one call, and for a session that has ended.
+// that keeps no state, and for a session that has ended.
 func (r *Registry) lookUp(id ID) *entry {
-	if id.Call != 0 {
+	if id.Call != 0 || id.Token == clienttoken.Unattached {
 		return nil
 	}
 	r.mu.RLock()
@@ -77,6 +78,8 @@ func (r *Registry) State(id ID) *State { return stateOf(id, r.lookUp(id)) }
 
 func stateOf(id ID, e *entry) *State {
 	switch {
+	case id.Token == clienttoken.Unattached:
+		return &State{Filter: Filter{Project: {Allow: []string{}}}}
 	case e == nil && id.Session != "":
 		return &State{Filter: lostFilter()}
 	case e == nil:

@@ -14,6 +14,8 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/launch"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
 )
 
@@ -80,8 +82,10 @@ func (a *app) launchVerb(command *cobra.Command, launches bool, run func(context
 func (a *app) readClientVariables(command *cobra.Command, l *launcher) error {
 	if l.client == "" {
 		return nil
+	} else if !clienttoken.Valid(clienttoken.Mint(l.client)) { // it starts its chats' tokens
+		return usagef("--client: %q is not a word such as claude", l.client)
 	}
-	prefix := strings.ToUpper(l.client) + "_MCP_COMBINER_"
+	prefix := control.VariablePrefix(l.client)
 	for ending, name := range map[string]string{"CONFIG": "config", "HOST": "host", "PORT": "port", "NAME": "name", "GRACE": "grace-period", "LOG": "log-file"} {
 		if flag, value := command.Flag(name), strings.TrimSpace(a.env[prefix+ending]); flag != nil && !flag.Changed && value != "" {
 			if command.Flags().Set(name, value) != nil {
@@ -100,11 +104,15 @@ func (a *app) readClientVariables(command *cobra.Command, l *launcher) error {
 func (a *app) startCommand() *cobra.Command {
 	command := &cobra.Command{Use: "start [-- daemon's flags]", Short: "Take a reference to the shared daemon, starting it if need be"}
 	asJSON := command.Flags().Bool("json", false, "print JSON")
-	return a.launchVerb(command, true, func(ctx context.Context, l *launcher) error {
-		if l.dryRun {
+	chatFlags := newChatFlags(command, "")
+	a.launchVerb(command, true, func(ctx context.Context, l *launcher) error {
+		chat, err := a.readChat(chatFlags, l.client, command.InOrStdin())
+		if err != nil {
+			return err
+		} else if l.dryRun {
 			return a.printStartCommand(ctx, l, false)
 		}
-		attachment, err := l.Attach(ctx)
+		attachment, err := l.AttachChat(ctx, chat)
 		if err == nil {
 			a.printAttachment(attachment, *asJSON, map[control.Mode]string{
 				control.Launched: "started", control.Attached: "already running", control.Joined: "started by hand", control.HostOwned: "owned by the host",
@@ -112,6 +120,15 @@ func (a *app) startCommand() *cobra.Command {
 		}
 		return err
 	})
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		err := run(command, args)
+		if err != nil && *asJSON { // for a shim to show as it is
+			a.printJSON(control.Error{Message: plain.Line(err.Error())})
+		}
+		return err
+	}
+	return command
 }
 
 func (a *app) restartCommand() *cobra.Command {

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/door"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/launch"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
@@ -21,23 +21,23 @@ const (
 
 func (a *app) stdioCommand() *cobra.Command {
 	command := &cobra.Command{Use: "stdio [-- daemon's flags]", Short: "Be a stdio MCP server that relays to the shared daemon"}
-	token := command.Flags().String("token", "", "the chat's `token`, to give it a filter or keep its state (default: a new one)")
+	chatFlags := newChatFlags(command, ".")
 	return a.launchVerb(command, true, func(ctx context.Context, l *launcher) error {
-		if *token == "" {
-			*token = clienttoken.Mint("stdio-")
-		} else if !clienttoken.Valid(*token) {
-			return usagef("--token: a chat token is %s", clienttoken.Grammar)
+		chat, err := a.readChat(chatFlags, cmp.Or(l.client, "stdio"), nil)
+		if err != nil {
+			return err
 		}
+		chat.Token = cmp.Or(chat.Token, clienttoken.Mint("stdio-")) // with --project ""
 		if l.NoWait = false; l.dryRun {
 			return a.printStartCommand(ctx, l, false)
 		}
 
 		var last *launch.Attachment
 		attach := func(ctx context.Context) (door.Target, error) {
-			if last != nil && (last.Mode == control.Joined || last.Mode == control.HostOwned) {
+			if last != nil && !last.Mode.Counted() {
 				_ = last.Await(ctx, comebackTime)
 			}
-			attachment, err := l.Attach(ctx)
+			attachment, err := l.AttachChat(ctx, chat)
 			if err != nil {
 				return door.Target{}, err
 			}
@@ -51,8 +51,8 @@ func (a *app) stdioCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = door.Run(ctx, door.Options{In: command.InOrStdin(), Out: a.stdout, Token: *token, First: first, Reattach: attach})
-		if last.Mode == control.Launched || last.Mode == control.Attached {
+		err = door.Run(ctx, door.Options{In: command.InOrStdin(), Out: a.stdout, First: first, Reattach: attach})
+		if last.Mode.Counted() {
 			ctx, cancel := context.WithTimeout(context.Background(), detachTime)
 			defer cancel()
 			_, _ = l.Detach(ctx)

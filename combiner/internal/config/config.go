@@ -1,4 +1,5 @@
-// Package config finds, parses, validates and watches servers.json.
+// Package config finds, parses, validates and watches servers.json, and reads the
+// files with which a project narrows it.
 package config
 
 import (

@@ -31,23 +31,28 @@ type parser struct {
 // line of its error gives the file, line and field of one fault.
 func Parse(path string, text []byte, env Environment) (*Config, error) {
 	p := &parser{path: path, env: env}
-	root := p.syntax(text)
+	root := p.syntax(text, `{"servers": {}}`)
 	cfg := &Config{Path: path}
 	if p.faults == nil {
 		readTop(root, cfg)
 	}
-	if more := len(p.faults) - maxFaults; more > 0 {
-		p.faults = append(p.faults[:maxFaults], fmt.Sprintf("and %d more", more))
-	}
 	if p.faults != nil {
-		return nil, errors.New(strings.Join(p.faults, "\n"))
+		return nil, errors.New(strings.Join(firstFew(p.faults), "\n"))
 	}
 	cfg.Warnings, cfg.Variables = p.warnings, p.variables
 	return cfg, nil
 }
 
-// syntax parses JSON with comments and trailing commas.
-func (p *parser) syntax(text []byte) node {
+func firstFew(messages []string) []string {
+	if more := len(messages) - maxFaults; more > 0 {
+		return append(messages[:maxFaults], fmt.Sprintf("and %d more", more))
+	}
+	return messages
+}
+
+// syntax parses JSON with comments and trailing commas. smallest is the least
+// that such a file can hold.
+func (p *parser) syntax(text []byte, smallest string) node {
 	depth := 0
 	for offset, size := 0, 0; offset < len(text); offset += size {
 		var r rune
@@ -68,7 +73,7 @@ func (p *parser) syntax(text []byte) node {
 		}
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
-		node{parser: p}.fail(`the file is empty; the smallest config is {"servers": {}}`)
+		node{parser: p}.fail("the file is empty; the smallest config is %s", smallest)
 		return node{}
 	}
 	value, err := hujson.Parse(append(slices.Clip(text), '\n')) // a last comment needs its line end
@@ -121,9 +126,11 @@ func readTop(root node, cfg *Config) {
 
 // keys returns the names of a table's entries, less the comments among them.
 func (o *object) keys() []string {
-	return slices.DeleteFunc(slices.Clone(o.names), func(name string) bool {
-		return o.members[name].kind() == '"' && (strings.HasPrefix(name, "//") || strings.HasSuffix(name, "comment"))
-	})
+	return slices.DeleteFunc(slices.Clone(o.names), o.isComment)
+}
+
+func (o *object) isComment(name string) bool {
+	return o.members[name].kind() == '"' && (strings.HasPrefix(name, "//") || strings.HasSuffix(name, "comment"))
 }
 
 // unsupported warns of keys that are reserved for features we do not have.

@@ -36,7 +36,6 @@ type Target struct{ URL, Bearer string }
 type Options struct {
 	In    io.Reader
 	Out   io.Writer
-	Token string // of the chat, unless the URL has one
 	First Target
 	// Reattach returns the next daemon, once one has been lost. It is not called concurrently.
 	Reattach func(context.Context) (Target, error)

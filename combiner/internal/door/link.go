@@ -40,7 +40,7 @@ type lostError struct {
 }
 
 func (d *door) newLink(to Target) *link {
-	return &link{Target: to, transport: &clienttoken.Transport{Bearer: to.Bearer, Chat: d.Token, Base: d.transport}, replaced: make(chan struct{})}
+	return &link{Target: to, transport: &clienttoken.Transport{Bearer: to.Bearer, Base: d.transport}, replaced: make(chan struct{})}
 }
 
 func (d *door) current() *link {

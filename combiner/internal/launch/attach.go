@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
 )
@@ -32,17 +35,19 @@ const instructions = `Your MCP tools come through mcp-combiner, which fronts sev
 type Attachment struct {
 	control.Attachment
 	Control control.Client
+
+	servers []string // as far as the daemon has told
 }
 
 func newAttachment(base, bearer string, mode control.Mode) *Attachment {
 	return &Attachment{
-		control.Attachment{URL: clienttoken.URL(base, ""), Mode: mode, Instructions: instructions, Warnings: []string{}},
-		control.Client{BaseURL: base, Bearer: bearer},
+		Attachment: control.Attachment{URL: clienttoken.URL(base, ""), Mode: mode, Instructions: instructions, Warnings: []string{}},
+		Control:    control.Client{BaseURL: base, Bearer: bearer},
 	}
 }
 
 func (a *Attachment) warn(format string, args ...any) {
-	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
+	a.Warnings = append(a.Warnings, plain.Line(fmt.Sprintf(format, args...)))
 }
 
 // Attach returns once the client has a daemon that answers.
@@ -199,6 +204,7 @@ func await(ctx context.Context, client *control.Client, limit time.Duration, wor
 // first launcher has decided how it runs.
 func (l *Launcher) compare(a *Attachment, health *control.Health, asked *daemon.Flags) {
 	a.PID, a.BootID, a.Version = max(health.PID, a.PID), health.BootID, health.Version
+	a.servers = slices.Sorted(maps.Keys(health.Servers))
 	restart := "`mcp-combiner restart`"
 	if a.Mode == control.Joined || a.Mode == control.HostOwned {
 		restart = "restarting it where it was started"
@@ -225,7 +231,9 @@ func (l *Launcher) compare(a *Attachment, health *control.Health, asked *daemon.
 		a.warn("the last good config stays in force, since the file has a fault: %s", health.ConfigError)
 	}
 	if a.Mode == control.Launched {
-		a.Warnings = append(a.Warnings, health.ConfigWarnings...)
+		for _, warning := range health.ConfigWarnings {
+			a.warn("%s", warning)
+		}
 	}
 }
 

@@ -1,0 +1,154 @@
+// Package hook serves Claude Code's SessionStart and SessionEnd.
+package hook
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/claude-hooks/internal/relay"
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+const (
+	client = "claude"
+	// tokenVariable names the chat, in the place of the session's id.
+	tokenVariable = "MCP_COMBINER_CC_TOKEN"
+
+	// startTime is more than `start` waits for a daemon, and less than hooks.json gives us.
+	startTime = 75 * time.Second
+	// endTime is within the 1.5 s that Claude Code allows at exit. The reference
+	// would end with the process anyway, a little later.
+	endTime = time.Second
+)
+
+// event is what Claude Code writes to a hook.
+type event struct {
+	Name    string `json:"hook_event_name"`
+	Session string `json:"session_id"`
+	Dir     string `json:"cwd"`
+	Reason  string `json:"reason"` // of an end
+}
+
+// reply is what it reads back.
+type reply struct {
+	ForModel *forModel `json:"hookSpecificOutput,omitempty"`
+	ForUser  string    `json:"systemMessage,omitempty"`
+}
+
+type forModel struct {
+	Event string `json:"hookEventName"`
+	Text  string `json:"additionalContext"`
+}
+
+// Run serves the event in input. A failure is told to the user, and is no error:
+// Claude Code is to start regardless.
+func Run(ctx context.Context, input io.Reader, output io.Writer) error {
+	var answer reply
+	attachment, err := serve(ctx, input)
+	switch {
+	case err != nil:
+		answer.ForUser = "mcp-combiner: " + strings.Join(strings.Fields(err.Error()), " ")
+	case attachment == nil:
+		return nil
+	default:
+		answer.ForModel = &forModel{"SessionStart", attachment.Instructions}
+		if len(attachment.Warnings) > 0 {
+			answer.ForUser = "mcp-combiner: " + strings.Join(attachment.Warnings, "\nmcp-combiner: ")
+		}
+	}
+	return json.NewEncoder(output).Encode(answer)
+}
+
+func serve(ctx context.Context, input io.Reader) (*control.Attachment, error) {
+	var e event
+	if err := json.NewDecoder(input).Decode(&e); err != nil {
+		return nil, fmt.Errorf("the hook's input is not Claude Code's JSON (%w); `mcp-combiner install claude` sets it up", err)
+	}
+	pid, _ := strconv.Atoi(os.Getenv("CLAUDE_PID"))
+	claude, found := control.FindProcess(pid)
+	if !found {
+		if claude, found = control.Owner(); !found {
+			return nil, errors.New("the hook cannot see the process that runs it; use `mcp-combiner stdio` as a server instead")
+		}
+	}
+	s := session{e, relay.Of(claude), control.Shim{Client: client, PID: claude.PID}}
+	switch {
+	case e.Name == "SessionStart":
+		return s.start(ctx)
+	case e.Name == "SessionEnd" && e.Reason != "clear" && e.Reason != "resume": // after those, the process goes on
+		s.end(ctx)
+	}
+	return nil, nil
+}
+
+type session struct {
+	event
+	files relay.Files
+	shim  control.Shim
+}
+
+func (s session) start(ctx context.Context) (*control.Attachment, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTime)
+	defer cancel()
+	// Claude Code keeps its connection through /clear, /resume and /compact, so the
+	// chat stays the same. Only a daemon that has died needs starting again.
+	if _, found := s.files.Record(); found && s.files.Read(relay.Token) != "" {
+		attachment, err := s.shim.Start(ctx, "", "")
+		if err == nil && attachment.Mode != control.Launched {
+			attachment.Warnings = nil // the user has had them
+		}
+		return attachment, err
+	}
+	if err := s.files.Prepare(); err != nil {
+		return nil, fmt.Errorf("%w; $XDG_STATE_HOME must be a folder of your own", err)
+	}
+	attachment, err := s.attach(ctx)
+	if err != nil {
+		_ = s.files.WriteRecord(relay.Record{}) // or the helper would wait in vain
+	}
+	return attachment, err
+}
+
+func (s session) attach(ctx context.Context) (*control.Attachment, error) {
+	if bearer := clienttoken.Bearer(os.Getenv); bearer != "" {
+		if err := s.files.Write(relay.Bearer, bearer); err != nil {
+			return nil, err
+		}
+	}
+	record, id := relay.Record{Chat: strings.TrimSpace(os.Getenv(tokenVariable))}, clienttoken.Clean(s.Session)
+	if record.Chat != "" && !clienttoken.Valid(record.Chat) {
+		return nil, fmt.Errorf("$%s is not a chat token; make it %s", tokenVariable, clienttoken.Grammar)
+	} else if !clienttoken.Valid(relay.Record{}.ChatToken(id)) {
+		id = clienttoken.Mint("")
+	}
+	attachment, err := s.shim.Start(ctx, cmp.Or(s.Dir, os.Getenv("CLAUDE_PROJECT_DIR"), "."), record.ChatToken(id))
+	if err != nil {
+		return nil, err
+	}
+	record.URL = clienttoken.Base(attachment.URL)
+	if !record.Serves(relay.Endpoint()) {
+		attachment.Warnings = append(attachment.Warnings, fmt.Sprintf(
+			"the combiner is at %[1]s, where Claude Code does not look; set $%[2]s to %[3]s, with its port in $%[4]sPORT",
+			record.URL, control.HostURLVariable, clienttoken.URL(record.URL, ""), control.VariablePrefix(client)))
+	}
+	if err := s.files.WriteRecord(record); err != nil {
+		return nil, err
+	}
+	return attachment, s.files.Write(relay.Token, id)
+}
+
+func (s session) end(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, endTime)
+	defer cancel()
+	s.files.Remove()
+	_ = s.shim.Stop(ctx) // nobody is left to tell
+}

@@ -1,0 +1,89 @@
+package control
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+)
+
+// Plugin is the files that make a client attach by itself. They go where that
+// client finds them unasked, so no config of the user's is edited.
+type Plugin struct {
+	Client string            // its name, for the user
+	Dir    string            // which may hold other files too
+	Files  map[string][]byte // by their paths in Dir
+	// Marked is the one of Files that names our repository in every version, by
+	// which we know that what is there is ours.
+	Marked string
+}
+
+// Install writes the files that are not as they should be, and says which.
+func (p *Plugin) Install(out io.Writer) error {
+	if err := p.checkOwner(); err != nil {
+		return err
+	}
+	wrote := false
+	for _, name := range p.names() {
+		path := filepath.Join(p.Dir, name)
+		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, p.Files[name]) {
+			continue
+		} else if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		} else if err := renameio.WriteFile(path, p.Files[name], 0o644, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+			return err
+		}
+		wrote = true
+		fmt.Fprintln(out, "wrote", path)
+	}
+	if wrote {
+		fmt.Fprintf(out, "%s has your servers from its next start.\n", p.Client)
+	} else {
+		fmt.Fprintf(out, "The plugin for %s is up to date in %s.\n", p.Client, p.Dir)
+	}
+	return nil
+}
+
+// Uninstall removes the files and the folders in Dir that this leaves empty, and says which.
+func (p *Plugin) Uninstall(out io.Writer) error {
+	if err := p.checkOwner(); err != nil {
+		return err
+	}
+	removed := false
+	for _, name := range p.names() {
+		path := filepath.Join(p.Dir, name)
+		if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		removed = true
+		fmt.Fprintln(out, "removed", path)
+		for dir := filepath.Dir(name); dir != "." && syscall.Rmdir(filepath.Join(p.Dir, dir)) == nil; {
+			dir = filepath.Dir(dir)
+		}
+	}
+	if !removed {
+		fmt.Fprintf(out, "The plugin for %s is not installed in %s.\n", p.Client, p.Dir)
+	}
+	return nil
+}
+
+func (p *Plugin) names() []string { return slices.Sorted(maps.Keys(p.Files)) }
+
+// checkOwner refuses to touch something of the user's that has our name.
+func (p *Plugin) checkOwner() error {
+	path := filepath.Join(p.Dir, p.Marked)
+	if text, err := os.ReadFile(path); err == nil && !bytes.Contains(text, []byte(repository)) {
+		return fmt.Errorf("%s was not written by mcp-combiner, and is left as it is; move it away first", path)
+	}
+	return nil
+}

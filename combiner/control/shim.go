@@ -1,0 +1,88 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	repository  = "github.com/mcpcombiner/mcp-combiner"
+	installHint = "run `go install work` in a clone of " + repository + ", and put Go's bin folder on your PATH"
+)
+
+// Shim attaches a client's process to the shared daemon, by running mcp-combiner.
+type Shim struct {
+	Client string // its kind, such as "claude", which selects its variables
+	PID    int
+}
+
+// Start takes the process's reference, and returns once the daemon answers. Given
+// a project's folder, it puts that project's filter in force for the chat with
+// this token, or with a new one if that is "". Its error is one line for the user.
+func (s Shim) Start(ctx context.Context, project, token string) (*Attachment, error) {
+	args := []string{"--json", "--project=" + project}
+	if token != "" {
+		args = append(args, "--token=-") // anyone can read a process's arguments
+	}
+	output, err := s.run(ctx, "start", token, args...)
+	attachment, refusal := new(Attachment), new(Error)
+	switch {
+	case err != nil && json.Unmarshal(output, refusal) == nil && refusal.Message != "":
+		return nil, refusal
+	case err != nil:
+		return nil, err
+	case json.Unmarshal(output, attachment) != nil || attachment.URL == "":
+		return nil, fmt.Errorf("`mcp-combiner start` gave no URL, so it is another program or an old one; %s", installHint)
+	}
+	return attachment, nil
+}
+
+// Stop drops the process's reference.
+func (s Shim) Stop(ctx context.Context) error {
+	_, err := s.run(ctx, "stop", "")
+	return err
+}
+
+func (s Shim) run(ctx context.Context, verb, input string, args ...string) ([]byte, error) {
+	prefix := VariablePrefix(s.Client)
+	program, err := FindProgram(cmp.Or(os.Getenv(prefix+"COMMAND"), "mcp-combiner"))
+	if err != nil {
+		return nil, err
+	}
+	args = slices.Concat(strings.Fields(os.Getenv(prefix+"ARGS")), []string{verb, "--client", s.Client, "--pid", strconv.Itoa(s.PID)}, args)
+	var diagnostics bytes.Buffer
+	command := exec.CommandContext(ctx, program, args...)
+	command.Stdin, command.Stderr = strings.NewReader(input), &diagnostics
+	output, err := command.Output()
+	if err != nil {
+		err = fmt.Errorf("`%s %s` failed (%w, %.300q); if it is older than 1.0, %s", program, verb, err, bytes.TrimSpace(diagnostics.Bytes()), installHint)
+	}
+	return output, err
+}
+
+// VariablePrefix starts the names of the variables that configure one kind of client.
+func VariablePrefix(client string) string { return strings.ToUpper(client) + "_MCP_COMBINER_" }
+
+// FindProgram returns the path of one of our programs. The one beside the running
+// program comes before that on PATH, since they were installed together.
+func FindProgram(name string) (string, error) {
+	if self, err := os.Executable(); err == nil && !strings.Contains(name, "/") {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("the program %s was not found; %s", name, installHint)
+	}
+	return path, nil
+}

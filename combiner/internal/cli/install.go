@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/clients"
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+)
+
+func (a *app) installCommands() []*cobra.Command {
+	command := func(verb, short string, act func(*control.Plugin, io.Writer) error) *cobra.Command {
+		return &cobra.Command{
+			Use: verb + " claude|opencode", Short: short, ValidArgs: []string{"claude", "opencode"},
+			Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+			RunE: func(_ *cobra.Command, args []string) error {
+				if args[0] == "claude" {
+					return a.handOver("mcp-combiner-claude-hook", verb)
+				}
+				self, err := os.Executable()
+				if err != nil {
+					return err
+				}
+				return act(clients.OpenCode(self, a.env.Get), a.stdout)
+			},
+		}
+	}
+	return []*cobra.Command{
+		command("install", "Set up a client's plugin, with which it attaches by itself", (*control.Plugin).Install),
+		command("uninstall", "Remove a client's plugin", (*control.Plugin).Uninstall),
+	}
+}
+
+// handOver becomes the program of another module, which has that client's files.
+func (a *app) handOver(name, verb string) error {
+	program, err := control.FindProgram(name)
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(program, []string{program, verb}, a.env.Pairs())
+}

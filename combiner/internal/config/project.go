@@ -1,0 +1,208 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// ProjectFile is looked for in a project's folder, and then in those above it.
+const ProjectFile = ".mcp-companion.json"
+
+// Project is what the files around a folder say about which servers its chats
+// see. They come with cloned repositories, so all that is read from them is names
+// to hide, and no variable is filled in. The zero value hides nothing.
+type Project struct {
+	Allow    []string // if not nil, every other server is hidden
+	Deny     []string // nil if Allow is not
+	Warnings []string // each names its file
+
+	names []node // every mention of a server
+}
+
+// LoadProject reads the files that bear on a client's chats in dir, which must be
+// absolute. A server has to pass the user's ladder, the project's ladder and the
+// [ProjectFile]. A file that cannot be read hides all, and gives a warning.
+func LoadProject(dir, client string, env Environment) *Project {
+	project := new(Project)
+	pi := cmp.Or(env["PI_CODING_AGENT_DIR"], "~/.pi/agent")
+	for _, ladder := range [][]string{
+		{"~/.config/mcp/mcp.json", "~/.agents/mcp.json", "~/.agents/mcp/mcp.json", filepath.Join(pi, "mcp.json")},
+		{filepath.Join(dir, ".mcp.json"), filepath.Join(dir, ".pi", "mcp.json")},
+	} {
+		for _, path := range slices.Backward(ladder) { // the last that has a say wins
+			if _, said := project.read(env.ExpandHome(path), readLadderFile); said {
+				break
+			}
+		}
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		found, _ := project.read(filepath.Join(dir, ProjectFile), func(top *object) *exposure { return readProjectFile(top, client) })
+		if found || dir == filepath.Dir(dir) {
+			return project
+		}
+	}
+}
+
+// Narrows reports whether the project can hide a server.
+func (p *Project) Narrows() bool { return p.Allow != nil || len(p.Deny) > 0 }
+
+// Slips warns of each name that is not a server's, but nearly. Other unknown names
+// pass, since a project's file serves people who have different servers.
+func (p *Project) Slips(servers []string) (warnings []string) {
+	for _, n := range p.names {
+		name := n.written()
+		if slices.Contains(servers, name) {
+			continue
+		} else if strings.Contains(name, "*") {
+			warnings = append(warnings, n.where("%q matches nothing; give whole names, not patterns", name))
+		} else if i := slices.IndexFunc(servers, func(server string) bool { return resembles(name, server) }); i >= 0 {
+			warnings = append(warnings, n.where("no server is named %q%s", name, suggestion(servers[i])))
+		}
+	}
+	return firstFew(warnings)
+}
+
+// exposure is one file's say.
+type exposure struct {
+	limited     bool // to allow, even if that is empty
+	allow, deny []node
+}
+
+// read narrows the project by the file at path, if there is one.
+func (p *Project) read(path string, readTop func(*object) *exposure) (found, said bool) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return false, false
+	}
+	file := &parser{path: path}
+	say, err := file.exposure(readTop)
+	if err != nil {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%v; this chat has no servers until you correct that and start anew", err))
+		say = &exposure{limited: true}
+	} else {
+		p.Warnings = append(p.Warnings, firstFew(file.warnings)...)
+	}
+	if say != nil {
+		p.narrow(say)
+	}
+	return true, say != nil
+}
+
+// exposure returns what the parser's file says, or its first fault.
+func (p *parser) exposure(readTop func(*object) *exposure) (say *exposure, _ error) {
+	if info, err := os.Stat(p.path); err == nil && !info.Mode().IsRegular() { // a link to a terminal would never end
+		return nil, fmt.Errorf("%s: this is not a regular file", p.path)
+	}
+	text, err := readText(p.path)
+	if err != nil {
+		return nil, err
+	}
+	if root := p.syntax(text, "{}"); p.faults == nil && root.kind() != '{' {
+		root.expected("an object")
+	} else if p.faults == nil {
+		say = readTop(root.object())
+	}
+	if p.faults != nil {
+		return nil, errors.New(p.faults[0])
+	}
+	return say, nil
+}
+
+func (p *Project) narrow(say *exposure) {
+	p.names = slices.Concat(p.names, say.allow, say.deny)
+	if allow := namesIn(say.allow); say.limited && p.Allow == nil {
+		p.Allow = allow
+	} else if say.limited {
+		p.Allow = slices.DeleteFunc(p.Allow, func(name string) bool { return !inSorted(allow, name) })
+	}
+	p.Deny = append(p.Deny, namesIn(say.deny)...)
+	if slices.Sort(p.Deny); p.Allow != nil {
+		p.Allow, p.Deny = slices.DeleteFunc(p.Allow, func(name string) bool { return inSorted(p.Deny, name) }), nil
+	}
+}
+
+// namesIn returns the text of nodes, sorted, and never nil.
+func namesIn(nodes []node) []string {
+	names := []string{}
+	for _, n := range nodes {
+		names = append(names, n.written())
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func inSorted(names []string, name string) bool {
+	_, found := slices.BinarySearch(names, name)
+	return found
+}
+
+// readExposure returns nil if neither list is there.
+func readExposure(allow, deny node) *exposure {
+	if !allow.present() && !deny.present() {
+		return nil
+	}
+	say := &exposure{allow.present(), allow.list(), deny.list()}
+	for _, name := range slices.Concat(say.allow, say.deny) {
+		if name.kind() != '"' {
+			name.expected("a server's name")
+		}
+	}
+	return say
+}
+
+// readLadderFile reads the "combiner" block of our entry in an mcp.json. All else
+// in there is other programs' business.
+func readLadderFile(top *object) *exposure {
+	block := top.take("mcpServers", "mcp-servers").object().take(DaemonName).object().take("combiner").object()
+	servers := block.take("servers").object()
+	say := readExposure(servers.take("allow"), servers.take("deny"))
+	servers.unknown(func(member node, _, meant string) { member.fail(`expected "allow" or "deny"%s`, suggestion(meant)) })
+	block.unknown(func(member node, name, meant string) {
+		if meant != "" || isServerList(name) {
+			member.fail(`this restricts nothing; write "servers": {"allow": […]} or {"deny": […]}`)
+		}
+	})
+	return say
+}
+
+// readProjectFile reads a [ProjectFile], whose entry for the client stands in for its top level.
+func readProjectFile(top *object, client string) *exposure {
+	top.take("$schema")
+	top.take("tool_system_prompts")
+	if approvals := top.take("auto_approve"); approvals.present() {
+		approvals.warn(`ignored, since a project cannot approve anything; "autoApprove" in your servers.json can`)
+	}
+	adapters, say := top.take("adapters").object(), readServerLists(top)
+	var aliases []string
+	if client == "claude" {
+		aliases = []string{"claude_code"} // as CodeCompanion names it
+	}
+	return cmp.Or(readServerLists(adapters.take(client, aliases...).object()), say)
+}
+
+func readServerLists(o *object) *exposure {
+	say := readExposure(o.take("allowed_servers"), o.take("disabled_servers"))
+	o.unknown(func(member node, name, meant string) {
+		switch {
+		case o.isComment(name):
+		case isServerList(name) || meant == "adapters":
+			member.fail("unknown key%s", cmp.Or(suggestion(meant), `; the lists are "allowed_servers" and "disabled_servers"`))
+		default:
+			member.warn("unknown key, ignored%s", suggestion(meant))
+		}
+	})
+	return say
+}
+
+// isServerList reports whether an unknown key looks meant to hide servers, so that
+// ignoring it would show them.
+func isServerList(name string) bool {
+	return slices.ContainsFunc(strings.Fields(`allowed_servers disabled_servers enabled_servers denied_servers blocked_servers
+		allow allowed deny denied disable disabled enabled exclude include servers`), func(known string) bool { return resembles(name, known) })
+}
