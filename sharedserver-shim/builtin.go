@@ -36,7 +36,8 @@ func (b builtIn) launch(ctx context.Context, spec *Spec, first []Client) error {
 	}
 	r, err := b.summon(order{Entry: b.entry, Spec: spec, Clients: first})
 	if err == nil {
-		b.note(ctx, "start", map[string]any{"server_pid": r.PID, "watcher_pid": r.WatcherPID, "command": r.Command, "grace_period": r.Grace})
+		// The history outlives the server, and arguments may hold secrets.
+		b.note(ctx, "start", map[string]any{"server_pid": r.PID, "watcher_pid": r.WatcherPID, "command": r.Command[:1], "grace_period": r.Grace})
 	}
 	return err
 }
@@ -118,6 +119,7 @@ func (b builtIn) summon(o order) (Record, error) {
 	// it, and whoever kills our process tree spares it.
 	cmd := exec.Command("/bin/sh", slices.Concat([]string{"-c", `"$@" &`, "sh"}, b.watcher, []string{b.Name})...)
 	cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = "/", []*os.File{theirOrder, theirReport, b.turn}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH")} // it outlives us, and has no use for our secrets
 	err = errors.Join(cmd.Run(), theirOrder.Close(), theirReport.Close())
 
 	var r report

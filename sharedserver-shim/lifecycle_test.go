@@ -224,3 +224,19 @@ func TestWhatCannotStartFailsAndLeavesNothing(t *testing.T) {
 		m.awaitState("brief", "stopped")
 	}
 }
+
+func TestTheWatcherRestoresRemovedFiles(t *testing.T) {
+	m := newMachine(t)
+	pid, kill := m.client()
+	dead, killDead := m.client()
+	m.ok("use", "db", "--pid", pid, "--grace-period", "1s", "--", "sleep", "600")
+	m.ok("use", "db", "--pid", dead)
+	killDead()
+	m.eventually("the watcher has seen the clients", func() bool { return m.info("db").Refcount == 1 })
+	server := m.info("db").PID
+	m.must(os.Rename(m.locks, m.locks+".gone"))
+	m.awaitState("db", "active")
+	m.equal(m.info("db").PID, server)
+	kill()
+	m.awaitGone(server)
+}

@@ -202,5 +202,11 @@ func checked(given *Spec, err error) (*Spec, error) {
 	if err == nil {
 		_, err = proc.Locate(spec.Command[0], spec.Dir, spec.Env)
 	}
+	if err == nil && spec.LogFile != "" {
+		var log *os.File
+		if log, err = openLog(spec.LogFile); err == nil {
+			err = log.Close()
+		}
+	}
 	return &spec, err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -27,6 +28,7 @@ type watcher struct {
 	entry
 	Record
 	child *exec.Cmd // nil if the server was taken over
+	known clients   // as last seen in the file
 }
 
 // Watch is the whole life of a watcher process, which only a [Supervisor] starts.
@@ -195,11 +197,16 @@ func (w *watcher) watch(ctx context.Context) error {
 // sweep drops dead clients, writing only if there are any. It returns whether
 // live ones remain, and when the file last changed.
 func (w *watcher) sweep(ctx context.Context) (attached bool, changed time.Time) {
-	if r, _ := w.record(ctx); r.PID != 0 && r.PID != w.PID { // the name has passed to another server
+	if r, err := w.record(ctx); r.PID == 0 && err == nil {
+		w.restore(ctx)
+	} else if r.PID != 0 && r.PID != w.PID { // the name has passed to another server
 		return false, time.Time{}
 	}
 	content, err := read(ctx, w.path(clientsFile))
 	all := parseClients(content)
+	if content != nil {
+		w.known = all
+	}
 	if all.prune() {
 		_, _ = w.editClients(ctx, clients.prune) // the next sweep tries again
 	}
@@ -209,9 +216,26 @@ func (w *watcher) sweep(ctx context.Context) (attached bool, changed time.Time) 
 	return len(all) > 0 || err != nil, changed
 }
 
+// restore writes the files of a running server again, since a logout or a cleaner
+// of temporary files may remove them.
+func (w *watcher) restore(ctx context.Context) {
+	if _, err := (&Supervisor{Dir: w.Dir}).entry(w.Name); err != nil {
+		return
+	}
+	_ = edit(ctx, w.path(serverFile), func(content []byte) ([]byte, error) { // the next sweep tries again
+		if parseRecord(content).PID != 0 || !w.Alive() {
+			return nil, nil
+		}
+		_, err := w.editClients(ctx, func(all clients) bool {
+			maps.Copy(all, w.known)
+			return true
+		})
+		return encode(w.Record), err
+	})
+}
+
 // lastCall returns the turn if it is free and there is still no client; else nil.
 func (w *watcher) lastCall(ctx context.Context) *os.File {
-	_ = os.MkdirAll(w.Dir, 0o700) // a logout may have removed it
 	noWait, cancel := context.WithCancel(ctx)
 	cancel()
 	held, err := lock(noWait, w.path(turnFile), os.O_RDWR|os.O_CREATE)

@@ -277,3 +277,48 @@ func TestAnExplicitSupervisorProgramIsUsed(t *testing.T) {
 	lacks(t, string(calls), "s3cret", "hunter22")
 	h.withEnv("SHAREDSERVER_BIN=/no/such/program").fails(1, words("start"), "$SHAREDSERVER_BIN")
 }
+
+func TestAFailedRestartLeavesTheOldDaemonsPlaceFilled(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	a, _ := h.idler()
+	b, _ := h.idler()
+	d := h.share(object{"servers": object{"s": mockServer()}}, "--pid", a, "--", "--schema-fix", "empty_object")
+	h.attach("start", "--pid", b)
+	before := h.supervised(daemonName)
+	h.fails(1, []string{"restart", "--force", "--log-file", h.dir}, "the log file")
+	equal(t, h.supervised(daemonName).PID, before.PID)
+
+	h.fails(1, words("restart --force -- --log-file servers.json/x"), "ended at once", "the old daemon has been started again")
+	equal(t, fmt.Sprint(h.supervised(daemonName).Command), fmt.Sprint(before.Command))
+	equal(t, h.holders(daemonName), set(a, b))
+	equal(t, d.connect(modern, "").call("s_add", `{"a":1,"b":2}`).text(), "Sum: 3")
+
+	h.attach("restart", "--force", "--", "--schema-fix", "drop_invalid_required")
+	lacks(t, fmt.Sprint(h.supervised(daemonName).Command), "empty_object")
+}
+
+func TestAForcedStopEndsOnlyTheCombinerThatIsMeant(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.share(object{})
+	h.fails(1, append(words("stop --force"), fixedPort(t)...), "is running on port")
+	equal(t, h.runProgram("sharedserver-shim", words("use db -- sleep 600")...).code, 0)
+	h.fails(1, words("stop --force --name db"), "not a combiner")
+	equal(t, h.supervised(daemonName).Running() && h.supervised("db").Running(), true)
+}
+
+func TestTheLoserOfARaceForThePortAttachesToTheWinner(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	flags := append(fixedPort(t), "--config", h.configure(object{}), "--json")
+	a, _ := h.idler()
+	b, _ := h.idler()
+	for range 5 {
+		other := background(func() outcome { return h.runProgram(release, append(words("start --name x --pid "+a), flags...)...) })
+		y, x := h.runProgram(release, append(words("start --name y --pid "+b), flags...)...), receive(t, other)
+		equal(t, x.stderr+y.stderr, "")
+		equal(t, h.holders("x")+h.holders("y"), set(a, b))
+		h.stopSupervised()
+	}
+}

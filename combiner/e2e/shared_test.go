@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -104,4 +107,43 @@ func TestASharedProcessThatFailsSaysWhy(t *testing.T) {
 	contains(t, d.await("deaf", control.Unreachable).Error, "did not answer within 1s")
 	equal(t, fmt.Sprint(d.await("quits", control.Unreachable).Stderr), "[bad key ***]")
 	contains(t, d.ctl("status").stdout, "✗ quits", "| bad key ***", `"sharedServers" has no such entry`)
+}
+
+func TestASharedProcessFollowsItsEntryAcrossDaemons(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "KEY=first-secret")
+	backend, server := sharedMock(t, "notes")
+	config := object{"sharedServers": object{"notes": with(backend, "env", object{"K": "${KEY}"})}, "servers": object{"a": server()}}
+	d := h.share(config)
+	d.awaitAll()
+	first := h.supervised("notes").PID
+	with(backend, "healthTimeout", 31)
+	h.configure(config)
+	equal(t, d.ctl("reload").code, 0)
+	d.awaitAll()
+	equal(t, h.supervised("notes").PID, first)
+
+	h.withEnv("KEY=second-secret").attach("restart")
+	d.awaitAll()
+	contains(t, fmt.Sprint(proc.Environ(h.supervised("notes").PID)), "K=second-secret")
+}
+
+func TestAnotherProgramsSharedProcessIsNeitherEndedNorQuoted(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	holder, _ := h.idler()
+	log := h.write("state/mcp-combiner/shared-notes.log", "using key an-old-secret\n")
+	equal(t, h.runProgram("sharedserver-shim", "use", "notes", "--pid", holder, "--log-file", log, "--", "sleep", "600").code, 0)
+	theirs := h.supervised("notes").PID
+	backend, _ := sharedMock(t, "notes")
+	var probes atomic.Int32
+	deaf := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { probes.Add(1); <-r.Context().Done() }))
+	t.Cleanup(deaf.Close)
+	h.configure(object{"sharedServers": object{"notes": with(backend, "healthTimeout", 1)}, "servers": object{"a": object{"url": deaf.URL, "sharedServer": "notes"}}})
+	d := h.serve()
+	eventually(t, "it has been tried five times", func() bool { return probes.Load() >= 5 })
+	equal(t, h.supervised("notes").PID, theirs)
+	status := d.ctl("status").stdout
+	contains(t, status, "its output is in "+log)
+	lacks(t, status+d.output.String(), "an-old-secret")
 }

@@ -24,13 +24,14 @@ func TestAnIdleServerSleepsAndACallWakesIt(t *testing.T) {
 		f.setList("resources", `{"uri":"note://a","name":"a"}`)
 		f.on("slow", func(r *request) { time.Sleep(time.Second); r.replyText("finished") })
 		h := newHome(t)
-		h.configure(object{"servers": object{"s": f.entry("idleTimeout", "300ms")}})
+		h.configure(object{"servers": object{"s": f.entry("idleTimeout", "300ms", "permissions", object{"deny": words("quick")})}})
 		d := h.serve()
 		c := d.connect(e, "")
 		c.listen()
 		equal(t, d.await("s", control.Sleeping).Tools, 2)
 		equal(t, c.names("tools"), "s_quick s_slow")
 		contains(t, d.ctl("status").stdout, "sleeping stdio  2 tools")
+		contains(t, c.call("s_quick", "{}").text(), "is denied")
 		equal(t, f.starts(), 1)
 
 		equal(t, c.call("s_slow", "{}").text(), "finished")
@@ -156,6 +157,7 @@ func TestCachedListsAreServedWhileServersStart(t *testing.T) {
 
 	d.stop(syscall.SIGTERM)
 	files, _ = filepath.Glob(h.path("state/mcp-combiner/lists/*"))
+	equal(t, len(files), 3) // one more for the new definition, and none for the server that fails
 	for _, path := range files {
 		info, _ := os.Stat(path)
 		must(t, os.Truncate(path, info.Size()-20))

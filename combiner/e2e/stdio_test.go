@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -267,4 +268,42 @@ func TestTheDoorWaitsForADaemonThatIsNotItsOwn(t *testing.T) {
 	equal(t, receive(t, joined).text(), "Sum: 3")
 	contains(t, receive(t, hosted).text(), "the-hosts-token")
 	equal(t, h.supervised(daemonName).Running(), false)
+}
+
+func TestTheDoorBringsBackTheDaemonThatItHad(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.write(".config/mcp-combiner/servers.json", string(wire.Marshal(object{"servers": object{"s": mockServer()}})))
+	strict := h.write("strict.json", string(wire.Marshal(object{"servers": object{"s": with(mockServer(), "permissions", object{"deny": []string{"${DENIED}"}})}})))
+	token := h.write("token", "first-bearer")
+	first := h.withEnv("DENIED=add").attach("start", append(fixedPort(t), "--config", strict, "--", "--auth-token-file", token)...)
+	d := h.openDoor(legacy, "--", "--auth-token-file", token)
+	must(t, syscall.Kill(first.PID, syscall.SIGKILL))
+	h.awaitGone(first.PID)
+	contains(t, d.call("s_add", `{"a":1,"b":2}`).text(), "is denied")
+	equal(t, h.at(first.URL).health().Gated, true)
+
+	h.write("token", "second-bearer")
+	h.withEnv("DENIED=add").attach("restart")
+	contains(t, d.call("s_echo", `{"message":"hi"}`).text(), "Echo: hi")
+}
+
+func TestTheDoorEndsAlthoughItsClientDoesNotRead(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.share(object{"servers": object{"s": mockServer()}})
+	call, _ := (&client{era: modern, capabilities: "{}"}).frame("1", "tools/call", `{"name":"s_echo","arguments":{"message":"`+strings.Repeat("x", 2<<20)+`"}}`)
+	cmd := exec.CommandContext(t.Context(), program("mcp-combiner"), "stdio")
+	cmd.Dir, cmd.Env, cmd.Stdin = h.dir, h.env, strings.NewReader(call+"\n")
+	_, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, receive(t, background(cmd.Run)))
+}
+
+func TestTheCombinerDoesNotFrontItself(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	self := object{"command": program("mcp-combiner"), "args": words("stdio"), "inheritEnv": words("SHAREDSERVER_LOCKDIR GORACE")}
+	d := h.share(object{"servers": object{"self": self}})
+	contains(t, fmt.Sprint(d.await("self", control.Disconnected).Stderr), "its own server")
 }

@@ -3,10 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/door"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/launch"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
@@ -42,7 +45,9 @@ func (a *app) stdioCommand() *cobra.Command {
 				return door.Target{}, err
 			}
 			for _, warning := range attachment.Warnings {
-				a.notef("%s", warning)
+				if last == nil || !slices.Contains(last.Warnings, warning) {
+					a.notef("%s", warning)
+				}
 			}
 			last = attachment
 			return door.Target{URL: attachment.URL, Bearer: attachment.Control.Bearer}, nil
@@ -51,7 +56,11 @@ func (a *app) stdioCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = door.Run(ctx, door.Options{In: command.InOrStdin(), Out: a.stdout, First: first, Reattach: attach})
+		if client, _ := control.Owner(); client.PID != 0 && client.PID == last.PID {
+			err = errors.New("the combiner would be its own server; remove this entry from its config")
+		} else {
+			err = door.Run(ctx, door.Options{In: command.InOrStdin(), Out: a.stdout, First: first, Reattach: attach, Bearer: l.Bearer})
+		}
 		if last.Mode.Counted() {
 			ctx, cancel := context.WithTimeout(context.Background(), detachTime)
 			defer cancel()

@@ -114,7 +114,7 @@ func (c *Connection) Equal(other *Connection) bool { return reflect.DeepEqual(c,
 func (c *Connection) Digest() string {
 	parts := []any{c.Transport, c.Era, c.Isolate, c.Command, c.Args, c.ownEnv, c.Dir, c.URL, c.Headers}
 	if c.Shared != nil {
-		parts = append(parts, c.Shared.read.Digest())
+		parts = append(parts, c.Shared.Digest())
 	}
 	return wire.Marshal(parts).Digest()
 }

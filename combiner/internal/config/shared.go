@@ -27,6 +27,9 @@ type SharedServer struct {
 	read Connection // has its secrets and its problem
 }
 
+// Digest stands for what the entry says about how the process is started.
+func (s *SharedServer) Digest() string { return s.read.Digest() }
+
 func readSharedServers(n node) map[string]*SharedServer {
 	entries, all := n.object(), map[string]*SharedServer{}
 	for _, name := range entries.keys() {

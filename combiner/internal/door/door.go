@@ -39,6 +39,8 @@ type Options struct {
 	First Target
 	// Reattach returns the next daemon, once one has been lost. It is not called concurrently.
 	Reattach func(context.Context) (Target, error)
+	// Bearer returns the one that Reattach would now give.
+	Bearer func() string
 }
 
 type door struct {
@@ -72,8 +74,8 @@ type call struct {
 	sent   *link // where its text has gone; guarded by the door's lock
 }
 
-// Run relays until the input or ctx ends. In the second case a read of In is
-// left behind, as it cannot be interrupted.
+// Run relays until the input or ctx ends. A read of In, or a write to a client that
+// has stopped reading, cannot be interrupted, and is left behind.
 func Run(ctx context.Context, o Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	d := &door{
@@ -81,6 +83,18 @@ func Run(ctx context.Context, o Options) error {
 		transport: &http.Transport{MaxIdleConnsPerHost: MaxInFlight, IdleConnTimeout: time.Minute, ExpectContinueTimeout: time.Minute, DisableCompression: true},
 	}
 	d.link = d.newLink(o.First)
+	ended := make(chan error, 1)
+	go func() { ended <- d.relay(stop) }()
+	<-ctx.Done()
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(2 * farewellTime):
+		return nil
+	}
+}
+
+func (d *door) relay(stop context.CancelFunc) error {
 	lines, ended := make(chan []byte), make(chan error, 1)
 	go func() { ended <- d.read(lines) }()
 
@@ -91,7 +105,7 @@ func Run(ctx context.Context, o Options) error {
 			d.receive(line)
 		case err = <-ended:
 			reading = false
-		case <-ctx.Done():
+		case <-d.ctx.Done():
 			reading = false
 		}
 	}

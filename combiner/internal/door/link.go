@@ -160,12 +160,19 @@ func (d *door) exchange(to *link, c *call, deliver func(*link, *wire.Message, []
 		return nil, err
 	case err != nil:
 		return nil, lost(err)
+	case d.isOutdated(to, resp):
+		return nil, &lostError{error: errors.New("the bearer has changed")}
 	case resp.StatusCode != http.StatusOK:
 		return nil, refusal(resp.StatusCode, body, req)
 	case c.Method == wire.Initialize:
 		to.session = resp.Header.Get(wire.HeaderSession)
 	}
 	return body, nil
+}
+
+// isOutdated reports whether the daemon has refused a link for a bearer that is no longer the user's.
+func (d *door) isOutdated(l *link, resp *http.Response) bool {
+	return resp.StatusCode == http.StatusUnauthorized && d.Bearer() != l.Bearer
 }
 
 func (d *door) markSent(c *call, to *link) {

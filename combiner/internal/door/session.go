@@ -153,7 +153,7 @@ func (d *door) beginListening() {
 				return true
 			}
 			defer resp.Body.Close()
-			if resp.StatusCode == http.StatusNotFound {
+			if resp.StatusCode == http.StatusNotFound || d.isOutdated(to, resp) {
 				_ = d.reconnect(to) // if it fails, the next request says why
 			}
 			if resp.StatusCode != http.StatusOK {

@@ -23,7 +23,7 @@ const (
 	crowdedIdle = 5 * time.Minute
 )
 
-var errSessionEnded = errors.New("the session has ended")
+var errSessionEnded = errors.New("the combiner has ended the session, as it does in a restart; the call may or may not have run")
 
 // session is a legacy client's MCP session.
 type session struct {

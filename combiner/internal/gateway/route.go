@@ -121,6 +121,12 @@ func (g *Gateway) route(ctx context.Context, s subject, call *upstream.Call) (ta
 	case to.server == "":
 		candidates = to.snap.Expecting(s.name)
 	case server != nil && !server.Up():
+		if s.list == wire.Tools {
+			d := policy.Decide(to.snap.config, g.Chats().State(call.Client.Chat), to.snap.Section(to.server), to.entry)
+			if d.Action == config.Deny && !d.Hidden { // by its name, whatever the server would list
+				return to, nil
+			}
+		}
 		candidates = []string{to.server}
 	case server == nil || server.Listing() == to.snap.Section(to.server).Listing:
 		return to, nil // else its tools have just changed, and a pin or a grant may no longer hold

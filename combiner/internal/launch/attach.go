@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,10 +98,25 @@ func (l *Launcher) attach(ctx context.Context, flags *daemon.Flags) (*Attachment
 		if err != nil {
 			return nil, err
 		}
-		// One that was on its way out is replaced. Our own we do not try twice.
-		if err := l.complete(ctx, a, server, flags); a.Mode == control.Launched || !errors.Is(err, errEnded) {
-			return a, err
+		err = l.complete(ctx, a, server, flags)
+		switch {
+		case err == nil && server == nil:
+			l.relaunch = func() (*sharedserver.Spec, error) {
+				return nil, errors.New("the combiner that was started by hand has ended; start it again")
+			}
+		case err == nil:
+			l.remember(server)
+		case errors.Is(err, errEnded): // it was on its way out, or another has won the port
+			continue
 		}
+		return a, err
+	}
+}
+
+func (l *Launcher) remember(server *sharedserver.Server) {
+	if spec := l.specOf(server); spec != nil {
+		spec.Command[0] = l.Self // an upgrade may have removed the old one
+		l.relaunch = func() (*sharedserver.Spec, error) { return spec, nil }
 	}
 }
 
@@ -115,38 +131,45 @@ func (l *Launcher) use(ctx context.Context, flags *daemon.Flags) (*Attachment, *
 	if err != nil {
 		return nil, nil, err
 	}
-	server, started, err := l.Supervisor.Use(ctx, l.Name, l.Client, func() (*sharedserver.Spec, error) {
-		if err := checkPort(ctx, flags); err != nil {
+	at := flags
+	server, started, err := l.Supervisor.Use(ctx, l.Name, l.Client, func() (spec *sharedserver.Spec, err error) {
+		if l.relaunch != nil {
+			if spec, err = l.relaunch(); err == nil {
+				at, _ = daemon.ParseFlags(spec.Command...)
+			}
+		}
+		if err := cmp.Or(checkPort(ctx, at), err); err != nil {
 			return nil, err
+		} else if spec != nil {
+			return l.ready(spec)
 		} else if _, err := l.check(flags); err != nil {
 			return nil, err
 		}
 		return l.ready(l.spec(flags, sharedserver.Record{}))
 	})
 	switch {
-	case errors.Is(err, errAnswers) && l.adopt(ctx, flags, func(string) bool { return true }) != nil:
+	case errors.Is(err, errAnswers) && l.adopt(ctx, at, flags.Bearer, func(string) bool { return true }) != nil:
 		return l.use(ctx, flags)
 	case errors.Is(err, errAnswers):
-		return newAttachment(baseURL(flags), flags.Bearer, control.Joined), nil, nil
+		return newAttachment(baseURL(at), flags.Bearer, control.Joined), nil, nil
 	case err != nil:
 		return nil, nil, err
 	case started:
-		return newAttachment(baseURL(flags), flags.Bearer, control.Launched), server, nil
+		return newAttachment(baseURL(at), flags.Bearer, control.Launched), server, nil
 	}
 
-	running, _ := daemon.ParseFlags(server.Command...) // it may be of another version
-	if !running.MCP && !running.Given("config") {
-		err = fmt.Errorf("the supervisor's server '%s' is not a combiner; choose another --name", l.Name)
-	} else if flags.Given("port") && running.Port != flags.Port {
-		err = fmt.Errorf("'%s' is running on port %d, not %d; use that port, or --name for a second combiner", l.Name, running.Port, flags.Port)
-	}
+	running, err := l.identify(server, flags)
 	if err != nil {
 		if !before.Has(l.Client.PID) {
 			_ = l.Supervisor.Unuse(ctx, l.Name, l.Client.PID)
 		}
 		return nil, nil, err
 	}
-	return newAttachment(baseURL(running), flags.Bearer, control.Attached), server, nil
+	a := newAttachment(baseURL(running), flags.Bearer, control.Attached)
+	if flags.Given("host") && running.Host != flags.Host {
+		a.warn("the running combiner listens on %s, not %s; `mcp-combiner restart` with --host changes that", running.Host, flags.Host)
+	}
+	return a, server, nil
 }
 
 // complete waits for the daemon's answer, and fills in a from it.
@@ -160,6 +183,8 @@ func (l *Launcher) complete(ctx context.Context, a *Attachment, server *sharedse
 	}
 	health, err := await(ctx, &a.Control, bootWait, func() bool { return alive() && !l.NoWait })
 	switch {
+	case err == nil && server != nil && health.PID != 0 && health.PID != server.PID && ends(server):
+		return errEnded
 	case err == nil:
 		l.compare(a, health, flags)
 		return nil
@@ -169,12 +194,20 @@ func (l *Launcher) complete(ctx context.Context, a *Attachment, server *sharedse
 		return nil
 	case alive():
 		return fmt.Errorf("the daemon, process %d, has not answered within %s; `mcp-combiner restart` replaces it: %w", server.PID, bootWait, err)
-	case a.Mode == control.Launched:
+	case a.Mode == control.Launched && !errors.Is(checkPort(ctx, flags), errAnswers):
 		return l.ended()
 	case server == nil && errors.Is(checkPort(ctx, flags), errAnswers):
 		return err
 	}
 	return errEnded
+}
+
+// ends reports whether a daemon is about to end, as one does that has lost the race for its port.
+func ends(server *sharedserver.Server) bool {
+	for deadline := time.Now().Add(probeWait); server.Alive() && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return !server.Alive()
 }
 
 // Await waits up to limit for the daemon to answer.

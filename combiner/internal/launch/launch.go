@@ -17,6 +17,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
+	"github.com/mcpcombiner/mcp-combiner/sharedserver-shim/proc"
 )
 
 // DefaultGrace is how long the daemon outlives its last client.
@@ -39,10 +40,17 @@ type Launcher struct {
 	NoWait  bool   // do not wait for it to answer
 
 	capture process.Capture // of our latest launch
+	// relaunch, once the client has had a daemon, says how to run that one again.
+	// Any other could lack the rules or the bearer that its chat has been under.
+	relaunch func() (*sharedserver.Spec, error)
 }
 
 // flags reads the daemon's command line: ours, on top of kept.
 func (l *Launcher) flags(kept ...string) (*daemon.Flags, error) {
+	ours, _ := daemon.ParseFlags(l.Flags...)
+	if i := slices.Index(kept, "--schema-fix"); ours.Given("schema-fix") && i >= 0 && i+1 < len(kept) { // a list would grow instead
+		kept = slices.Concat(kept[:i], kept[i+2:])
+	}
 	flags, err := daemon.ParseFlags(slices.Concat(kept, l.Flags)...)
 	if err == nil {
 		err = flags.Resolve(l.Env, func(string, ...any) {}) // the daemon says it
@@ -54,6 +62,13 @@ func (l *Launcher) flags(kept ...string) (*daemon.Flags, error) {
 		err = daemon.Usagef("--grace-period: %w", bad)
 	}
 	return flags, err
+}
+
+// Bearer returns the client's bearer as it is now; one in a file can change. Unlike
+// the other methods, it may be called at any time.
+func (l *Launcher) Bearer() string {
+	flags, _ := l.flags()
+	return flags.Bearer
 }
 
 // check returns the config, if a daemon with these flags could start on it.
@@ -68,9 +83,8 @@ func (l *Launcher) check(flags *daemon.Flags) (*config.Config, error) {
 
 // spec says how to run a daemon, in the place of the one in old if there is one.
 func (l *Launcher) spec(flags *daemon.Flags, old sharedserver.Record) *sharedserver.Spec {
-	// Its servers inherit its folder, which must not be whatever project came first.
 	spec := &sharedserver.Spec{
-		Command: append([]string{l.Self}, flags.Args(l.Env)...), Dir: filepath.Join(l.StateDir, "work"),
+		Command: append([]string{l.Self}, flags.Args(l.Env)...), Dir: l.workDir(),
 		Grace: cmp.Or(l.Grace, old.Grace, DefaultGrace), LogFile: cmp.Or(l.Env.ExpandHome(l.LogFile), old.LogFile, filepath.Join(l.StateDir, l.Name+".log")),
 	}
 	if spec.LogFile == "none" {
@@ -84,6 +98,34 @@ func (l *Launcher) spec(flags *daemon.Flags, old sharedserver.Record) *sharedser
 	delete(env, "OLDPWD")
 	spec.Env = env.Pairs()
 	return spec
+}
+
+// specOf says how to run a running daemon again; nil if we may not see that.
+func (l *Launcher) specOf(server *sharedserver.Server) *sharedserver.Spec {
+	args, env := proc.Args(server.PID), proc.Environ(server.PID)
+	if !slices.Contains(args, "--mcp") || len(env) == 0 {
+		return nil
+	}
+	return &sharedserver.Spec{Command: args, Env: env, Dir: l.workDir(), Grace: server.Grace, LogFile: server.LogFile}
+}
+
+// workDir is the daemon's folder. Its servers inherit it, so it must not be whatever project came first.
+func (l *Launcher) workDir() string { return filepath.Join(l.StateDir, "work") }
+
+// identify returns the flags of the supervisor's server, unless that is not the
+// combiner that asked describes.
+func (l *Launcher) identify(server *sharedserver.Server, asked *daemon.Flags) (*daemon.Flags, error) {
+	running, _ := daemon.ParseFlags(server.Command...) // it may be of another version
+	if !running.MCP && !running.Given("config") {
+		return nil, l.notACombiner()
+	} else if asked.Given("port") && running.Port != asked.Port {
+		return nil, fmt.Errorf("'%s' is running on port %d, not %d; use that port, or --name for a second combiner", l.Name, running.Port, asked.Port)
+	}
+	return running, nil
+}
+
+func (l *Launcher) notACombiner() error {
+	return fmt.Errorf("the supervisor's server '%s' is not a combiner; choose another --name", l.Name)
 }
 
 // ready makes what a spec needs on disk.
@@ -108,6 +150,10 @@ func (l *Launcher) Detach(ctx context.Context) (had bool, _ error) {
 func (l *Launcher) Stop(ctx context.Context) (ran bool, _ error) {
 	server, err := l.find(ctx)
 	if err != nil || !server.Running() {
+		return false, err
+	}
+	asked, _ := daemon.ParseFlags(l.Flags...)
+	if _, err := l.identify(server, asked); err != nil {
 		return false, err
 	}
 	return true, l.Supervisor.Stop(ctx, l.Name, sharedserver.StopTimeout, true)

@@ -43,14 +43,12 @@ func probe(ctx context.Context, flags *daemon.Flags, bearer string) *control.Hea
 // checkPort returns nil if the daemon's port is free, errAnswers if a combiner
 // has it, and else an error that says what does.
 func checkPort(ctx context.Context, flags *daemon.Flags) error {
-	if probe(ctx, flags, "") != nil {
-		return errAnswers
-	}
 	conn, err := net.DialTimeout("tcp", address(flags), probeWait)
 	if err != nil {
 		return ctx.Err()
+	} else if _ = conn.Close(); probe(ctx, flags, "") != nil {
+		return errAnswers
 	}
-	_ = conn.Close()
 	owner := "a program of another user"
 	all, _ := sockets.ConnectionsWithContext(ctx, "tcp")
 	for _, socket := range all {
@@ -68,8 +66,8 @@ func checkPort(ctx context.Context, flags *daemon.Flags) error {
 //
 // Desktop clients run us with few variables, and so with another lock directory
 // than a terminal's. Unless one is chosen, the daemon's own is searched.
-func (l *Launcher) adopt(ctx context.Context, flags *daemon.Flags, acceptable func(name string) bool) *sharedserver.Server {
-	health := probe(ctx, flags, flags.Bearer)
+func (l *Launcher) adopt(ctx context.Context, flags *daemon.Flags, bearer string, acceptable func(name string) bool) *sharedserver.Server {
+	health := probe(ctx, flags, bearer)
 	if health == nil {
 		return nil
 	}
@@ -94,7 +92,7 @@ func (l *Launcher) find(ctx context.Context) (*sharedserver.Server, error) {
 		return server, err
 	}
 	if flags, err := l.flags(); err == nil && probe(ctx, flags, "") != nil {
-		if elsewhere := l.adopt(ctx, flags, func(name string) bool { return name == l.Name }); elsewhere != nil {
+		if elsewhere := l.adopt(ctx, flags, flags.Bearer, func(name string) bool { return name == l.Name }); elsewhere != nil {
 			return elsewhere, nil
 		}
 	}

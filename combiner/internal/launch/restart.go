@@ -18,7 +18,8 @@ import (
 )
 
 // Restart replaces the daemon with this program, in this environment, and keeps
-// its flags and its clients. It stops nothing unless the new one should start.
+// its flags and its clients. It stops nothing unless the new one should start, and
+// brings the old one back if it does not.
 // Without force it refuses if several clients are attached. The launcher's own
 // client is added if join is set, or if there is no other.
 func (l *Launcher) Restart(ctx context.Context, force, join bool) (*Attachment, error) {
@@ -27,6 +28,8 @@ func (l *Launcher) Restart(ctx context.Context, force, join bool) (*Attachment, 
 	}
 	var flags *daemon.Flags
 	var oldPort int
+	var before *sharedserver.Spec
+	var clients []sharedserver.Client
 	server, err := l.Supervisor.Restart(ctx, l.Name, func(old *sharedserver.Server) (_ *sharedserver.Spec, err error) {
 		if flags, err = l.flags(keptFlags(old)...); err != nil {
 			return nil, err
@@ -42,7 +45,9 @@ func (l *Launcher) Restart(ctx context.Context, force, join bool) (*Attachment, 
 			} else if len(old.Clients) > 1 && !force {
 				return nil, fmt.Errorf("%d clients use the combiner, and their long calls would fail; --force restarts it all the same", len(old.Clients))
 			}
-			oldPort = was.Port
+			oldPort, before = was.Port, l.specOf(old)
+		} else if l.Env[control.HostURLVariable] != "" && !flags.Given("port") {
+			return nil, fmt.Errorf("the combiner at $%s belongs to its host, such as an editor; restart it there", control.HostURLVariable)
 		}
 		if flags.Port != oldPort {
 			if err := checkPort(ctx, flags); errors.Is(err, errAnswers) {
@@ -54,16 +59,44 @@ func (l *Launcher) Restart(ctx context.Context, force, join bool) (*Attachment, 
 		if len(old.Clients) == 0 || join && !old.Has(l.Client.PID) {
 			old.Clients = append(old.Clients, l.Client)
 		}
+		clients = old.Clients
 		return l.ready(l.spec(flags, old.Record))
 	})
-	if err != nil {
+	if err != nil && (server == nil || server.Alive()) {
 		return nil, err
+	} else if err != nil {
+		return nil, l.rollBack(ctx, before, clients, err)
 	}
 	a := newAttachment(baseURL(flags), flags.Bearer, control.Launched)
-	if oldPort != 0 && oldPort != flags.Port {
+	if oldPort == 0 {
+		a.warn("no combiner was running, so there were no flags or clients to keep")
+	} else if oldPort != flags.Port {
 		a.warn("chats' filters and consent are stored for each port, so those of port %d do not apply on %d", oldPort, flags.Port)
 	}
-	return a, l.complete(ctx, a, server, flags)
+	if err = l.complete(ctx, a, server, flags); err != nil && !server.Alive() {
+		err = l.rollBack(ctx, before, clients, err)
+	}
+	return a, err
+}
+
+// rollBack starts the old daemon again, if there was one, and adds that to the cause.
+func (l *Launcher) rollBack(ctx context.Context, before *sharedserver.Spec, clients []sharedserver.Client, cause error) error {
+	if before == nil {
+		return cause
+	}
+	ctx = context.WithoutCancel(ctx)
+	server, err := l.Supervisor.Restart(ctx, l.Name, func(none *sharedserver.Server) (*sharedserver.Spec, error) {
+		none.Clients = append(none.Clients, clients...)
+		return l.ready(before)
+	})
+	if err == nil {
+		was, _ := daemon.ParseFlags(before.Command...)
+		_, err = await(ctx, &control.Client{BaseURL: baseURL(was)}, bootWait, server.Alive)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nthe old daemon did not start again either, so none is running", cause)
+	}
+	return fmt.Errorf("%w\nthe old daemon has been started again, with its clients", cause)
 }
 
 // keptFlags returns a running daemon's flags. The process has them as they were
@@ -78,7 +111,7 @@ func keptFlags(server *sharedserver.Server) []string {
 // checkReplace returns what would be lost with the old daemon, or nil.
 func (l *Launcher) checkReplace(ctx context.Context, old *sharedserver.Server, was, next *daemon.Flags, cfg *config.Config) error {
 	if !was.MCP {
-		return fmt.Errorf("the supervisor's server '%s' is not a combiner; choose another --name", l.Name)
+		return l.notACombiner()
 	}
 	for p, _ := proc.Find(os.Getpid(), 0); p.Parent > 1; p, _ = proc.Find(p.Parent, 0) {
 		if p.Parent == old.PID {

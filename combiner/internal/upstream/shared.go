@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +16,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
+	"github.com/mcpcombiner/mcp-combiner/sharedserver-shim/proc"
 )
 
 const (
@@ -39,12 +40,13 @@ type SharedProcesses struct {
 
 type sharedProcess struct {
 	*SharedProcesses
+	files     string       // the path of its files, less their endings
 	connected atomic.Int32 // of its users
 
 	turn    sync.Mutex // orders the requests to the supervisor, and guards the rest
 	users   int
-	def     *config.SharedServer // by which it was last used
-	capture process.Capture
+	digest  string          // of the entry by which it was last used
+	capture process.Capture // of the last one that this daemon launched
 }
 
 // lease is one run's use of a shared process. Only that run's supervisor calls it.
@@ -65,7 +67,7 @@ func (all *SharedProcesses) lease(l *link, replace bool) *lease {
 		all.byName = map[string]*sharedProcess{}
 	}
 	if all.byName[name] == nil {
-		all.byName[name] = &sharedProcess{SharedProcesses: all, capture: process.Capture{Path: filepath.Join(all.LogDir, "shared-"+name+".log")}}
+		all.byName[name] = &sharedProcess{SharedProcesses: all, files: filepath.Join(all.LogDir, "shared-"+name)}
 	}
 	use := &lease{sharedProcess: all.byName[name], link: l}
 	all.mu.Unlock()
@@ -73,7 +75,7 @@ func (all *SharedProcesses) lease(l *link, replace bool) *lease {
 	use.turn.Lock()
 	defer use.turn.Unlock()
 	if use.users++; replace {
-		use.def = &config.SharedServer{} // unlike any other
+		use.digest = "unlike any other"
 	}
 	return use
 }
@@ -97,38 +99,58 @@ func (l *lease) ensure(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	l.link.output.replace(capture.Tail())
+	// What a process printed for another daemon may hold secrets that we cannot mask.
+	if l.link.output.replace(capture.Tail()); capture.Path == "" && server != nil && server.LogFile != "" {
+		err = fmt.Errorf("%w; its output is in %s", err, server.LogFile)
+	}
 	return &unreachableError{fmt.Errorf("its shared process '%s': %w", l.link.def.Shared.Name, err)}
 }
 
 // use takes the daemon's reference. It replaces a process whose entry has been
-// edited, or that answers nobody.
+// edited, or that answers nobody and that no other program holds.
 func (l *lease) use(ctx context.Context) (server *sharedserver.Server, _ process.Capture, err error) {
 	l.turn.Lock()
 	defer l.turn.Unlock()
 	def, self := l.link.def.Shared, sharedserver.Client{PID: os.Getpid(), Metadata: config.DaemonName}
 	prepare := func() (*sharedserver.Spec, error) {
-		l.capture = process.BeginCapture(l.capture.Path)
+		l.capture = process.BeginCapture(l.files + ".log")
 		return &sharedserver.Spec{Command: def.Command, Env: def.Env, Dir: def.Dir, Grace: def.Grace, LogFile: l.capture.Path}, ctx.Err()
 	}
 	server, started, err := l.Supervisor.Use(ctx, def.Name, self, prepare)
 	if err != nil {
 		return nil, l.capture, err
 	}
-	edited := l.def != nil && !reflect.DeepEqual(l.def, def) ||
-		l.def == nil && server.LogFile == l.capture.Path && len(server.Clients) == 1 && !slices.Equal(server.Command, def.Command) // while no daemon ran
-	if deaf := l.misses >= maxMisses && l.connected.Load() == 0; !started && (edited || deaf) {
+	alone := !slices.ContainsFunc(server.Clients, func(c sharedserver.Client) bool { return c.PID != self.PID && proc.Alive(c.PID, c.Stamp) })
+	if l.digest == "" && alone {
+		l.digest = l.launchedBy(server)
+	}
+	edited, deaf := l.digest != "" && l.digest != def.Digest(), alone && l.misses >= maxMisses && l.connected.Load() == 0
+	if !started && (edited || deaf) {
 		l.link.log.Info("restarting the shared process", "name", def.Name)
-		server, err = l.Supervisor.Restart(ctx, def.Name, func(*sharedserver.Server) (*sharedserver.Spec, error) { return prepare() })
+		if server, err = l.Supervisor.Restart(ctx, def.Name, func(*sharedserver.Server) (*sharedserver.Spec, error) { return prepare() }); err != nil {
+			return nil, l.capture, err
+		}
 		started = true
 	}
-	if started {
+	if l.digest = def.Digest(); started {
 		l.misses = 0
+		_ = os.WriteFile(l.files+".launch", []byte(launchMark(server)+l.digest), 0o600) // without it, the next daemon keeps the process
 	}
-	if err == nil {
-		l.def = def
+	return server, l.capture, nil
+}
+
+// launchedBy returns the digest of the entry by which a daemon launched the
+// process, or "" if some other program did.
+func (p *sharedProcess) launchedBy(server *sharedserver.Server) string {
+	note, _ := os.ReadFile(p.files + ".launch")
+	if digest, same := strings.CutPrefix(string(note), launchMark(server)); same {
+		return digest
 	}
-	return server, l.capture, err
+	return ""
+}
+
+func launchMark(server *sharedserver.Server) string {
+	return fmt.Sprintf("%d %d ", server.PID, server.Stamp)
 }
 
 // awaitAnswer polls the URL until it answers with any status.

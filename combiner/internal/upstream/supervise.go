@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -111,6 +112,9 @@ func (s *Server) wentDown(r *run, cause error, gap time.Duration) {
 			s.state = control.Unreachable
 		} else if isRefusedLogin(cause) {
 			s.state = control.AuthFailed
+		}
+		if s.recalled { // or the next boot would offer them again
+			_ = os.Remove(r.cache.path)
 		}
 		s.doubtListsLocked(s.state != control.AuthFailed && !s.recalled)
 	})
