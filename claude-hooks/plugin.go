@@ -6,10 +6,8 @@ import (
 	"cmp"
 	"embed"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/adrg/xdg"
 
@@ -34,13 +32,8 @@ func Uninstall(out io.Writer) error { return plugin("").Uninstall(out) }
 
 func plugin(binDir string) *control.Plugin {
 	const folder = "mcp-combiner/"
-	files := map[string][]byte{folder + "bin-dir": []byte(binDir + "\n")}
-	_ = fs.WalkDir(embedded, "plugin", func(path string, entry fs.DirEntry, _ error) error { // reading from memory cannot fail
-		if !entry.IsDir() {
-			files[folder+strings.TrimPrefix(path, "plugin/")], _ = embedded.ReadFile(path)
-		}
-		return nil
-	})
+	files := control.Unpack(embedded, "plugin", folder)
+	files[folder+"bin-dir"] = []byte(binDir + "\n")
 	configDir := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(xdg.Home, ".claude"))
-	return &control.Plugin{Client: "Claude Code", Dir: filepath.Join(configDir, "skills"), Files: files, Marked: folder + ".claude-plugin/plugin.json"}
+	return &control.Plugin{Client: "Claude Code", Dir: filepath.Join(configDir, "skills"), Files: files, Marked: []string{folder + ".claude-plugin/plugin.json"}}
 }

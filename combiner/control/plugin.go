@@ -21,9 +21,21 @@ type Plugin struct {
 	Client string            // its name, for the user
 	Dir    string            // which may hold other files too
 	Files  map[string][]byte // by their paths in Dir
-	// Marked is the one of Files that names our repository in every version, by
-	// which we know that what is there is ours.
-	Marked string
+	// Marked are those of Files that name our repository in every version, by which
+	// we know that what is there is ours.
+	Marked []string
+}
+
+// Unpack returns the files in an embedded folder, by their paths in it after prefix.
+func Unpack(embedded fs.ReadFileFS, folder, prefix string) map[string][]byte {
+	files := map[string][]byte{}
+	_ = fs.WalkDir(embedded, folder, func(path string, entry fs.DirEntry, _ error) error { // reading from memory cannot fail
+		if !entry.IsDir() {
+			files[prefix+path[len(folder)+1:]], _ = embedded.ReadFile(path)
+		}
+		return nil
+	})
+	return files
 }
 
 // Install writes the files that are not as they should be, and says which.
@@ -81,9 +93,11 @@ func (p *Plugin) names() []string { return slices.Sorted(maps.Keys(p.Files)) }
 
 // checkOwner refuses to touch something of the user's that has our name.
 func (p *Plugin) checkOwner() error {
-	path := filepath.Join(p.Dir, p.Marked)
-	if text, err := os.ReadFile(path); err == nil && !bytes.Contains(text, []byte(repository)) {
-		return fmt.Errorf("%s was not written by mcp-combiner, and is left as it is; move it away first", path)
+	for _, name := range p.Marked {
+		path := filepath.Join(p.Dir, name)
+		if text, err := os.ReadFile(path); err == nil && !bytes.Contains(text, []byte(repository)) {
+			return fmt.Errorf("%s was not written by mcp-combiner, and is left as it is; move it away first", path)
+		}
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -133,6 +135,47 @@ func BenchmarkStart(b *testing.B) {
 		b.compare("start", timed(func() { b.must(b.command("start", "--json", "--config", config).Run()) }),
 			"version", timed(func() { b.must(b.command("--version").Run()) }))
 	})
+}
+
+// Claude Code's two programs with a warm daemon, beside an empty Go program plus one start.
+func BenchmarkClaude(parent *testing.B) {
+	dir := parent.TempDir()
+	empty := exec.Command("go", "build", "-o", dir+"/empty", dir+"/empty.go")
+	if err := errors.Join(os.WriteFile(dir+"/empty.go", []byte("package main\nfunc main() {}"), 0o600), empty.Run()); err != nil {
+		parent.Fatal(err)
+	}
+	for _, step := range []string{"SessionStart", "SessionStart with a filter", "headers", "SessionEnd"} {
+		parent.Run(step, func(parent *testing.B) {
+			b := newBench(parent)
+			config := b.config(14, 0)
+			b.share(config)
+			awaitList(14)
+			if strings.HasSuffix(step, "filter") {
+				b.write(".mcp-companion.json", object{"allowed_servers": words("s1 s2 s3")})
+			}
+			run := func(path, event string) func() time.Duration {
+				return timed(func() {
+					cmd := exec.Command(path)
+					cmd.Env = append(b.command().Env, "MCP_COMPANION_COMBINER_URL=http://127.0.0.1:"+benchPort+"/mcp", "CLAUDE_MCP_COMBINER_PORT="+benchPort)
+					cmd.Stdin = bytes.NewReader(wire.Marshal(object{"hook_event_name": event, "session_id": rand.Text(), "cwd": b.dir}))
+					if out, err := cmd.Output(); err != nil || bytes.Contains(out, []byte("systemMessage")) || bytes.Contains(out, []byte("unattached")) {
+						b.Fatal(err, string(out))
+					}
+				})
+			}
+			hook, helper := program("release/mcp-combiner-claude-hook"), program("release/mcp-combiner-claude-headers")
+			session := func() time.Duration {
+				return map[string]time.Duration{
+					"SessionStart": run(hook, "SessionStart")(), "headers": run(helper, "")(), "SessionEnd": run(hook, "SessionEnd")(),
+				}[words(step)[0]]
+			}
+			start := timed(func() { b.must(b.command("start", "--json", "--config", config).Run()) })
+			b.compare("program", session, "base", func() time.Duration {
+				defer func() { b.must(b.command("stop").Run()) }()
+				return run(dir+"/empty", "")() + start()
+			})
+		})
+	}
 }
 
 // From the daemon's launch to its whole list.

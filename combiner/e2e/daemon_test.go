@@ -114,8 +114,9 @@ type home struct {
 	stdin string // of the next commands
 }
 
-func newHome(t *testing.T, env ...string) *home {
-	dir := t.TempDir()
+func newHome(t *testing.T, env ...string) *home { return newHomeIn(t, t.TempDir(), env...) }
+
+func newHomeIn(t *testing.T, dir string, env ...string) *home {
 	h := &home{t: t, dir: dir, env: append([]string{
 		"HOME=" + dir, "USER=tester", "PATH=" + os.Getenv("PATH"), "XDG_STATE_HOME=" + dir + "/state", "GORACE=atexit_sleep_ms=0",
 		"MCP_COMBINER_INITIAL_BACKOFF=0.1", "SHAREDSERVER_LOCKDIR=" + dir + "/locks",

@@ -39,9 +39,9 @@ func TestMain(m *testing.M) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	args = append(args, "../cmd/mcp-combiner", "../examples/gated-server", "../../sharedserver-shim/cmd/sharedserver-shim",
+	args = append(args, "../cmd/mcp-combiner", "../../claude-hooks/cmd/...", "../examples/gated-server", "../../sharedserver-shim/cmd/sharedserver-shim",
 		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
-	for _, args := range [][]string{args, {"build", "-ldflags=-X main.version=" + releaseVersion, "-o", program(release), "../cmd/mcp-combiner"}} {
+	for _, args := range [][]string{args, {"build", "-ldflags=-X main.version=" + releaseVersion, "-o", program("release") + "/", "../cmd/mcp-combiner", "../../claude-hooks/cmd/..."}} {
 		build := exec.Command("go", args...)
 		if !slices.Contains(args, "-race") {
 			build.Env = append(os.Environ(), "CGO_ENABLED=0")

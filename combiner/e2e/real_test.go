@@ -13,9 +13,11 @@ import (
 )
 
 // nodeProgram returns a program of the pinned npm packages.
-func nodeProgram(t *testing.T, name string) string {
+func nodeProgram(t *testing.T, name string) string { return installed(t, ".bin", name) }
+
+func installed(t *testing.T, folder, name string) string {
 	t.Helper()
-	path, err := filepath.Abs(filepath.Join("node", "node_modules", ".bin", name))
+	path, err := filepath.Abs(filepath.Join("node", "node_modules", folder, name))
 	must(t, err)
 	if _, err := os.Stat(path); err != nil && os.Getenv("CI") != "" {
 		t.Fatal(err)

@@ -24,6 +24,11 @@ func FuzzValid(f *testing.F) {
 		if got, ok := clienttoken.FromPath(clienttoken.URL("", token)); valid && (!ok || got != token) {
 			t.Fatalf("%q came back from its URL as %q", token, got)
 		}
+		if got := clienttoken.FromURL(clienttoken.URL("https://h/mcp/proxy", token) + "?view=x"); valid && got != token {
+			t.Fatalf("%q came back from its whole URL as %q", token, got)
+		} else if got := clienttoken.FromURL(token); got != "" && !clienttoken.Valid(got) {
+			t.Fatalf("the URL %q carries %q", token, got)
+		}
 	})
 }
 

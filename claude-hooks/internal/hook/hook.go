@@ -56,7 +56,7 @@ func Run(ctx context.Context, input io.Reader, output io.Writer) error {
 	attachment, err := serve(ctx, input)
 	switch {
 	case err != nil:
-		answer.ForUser = "mcp-combiner: " + strings.Join(strings.Fields(err.Error()), " ")
+		answer.ForUser = "mcp-combiner: " + strings.Join(strings.Fields(err.Error()), " ") + " (then start Claude Code anew)"
 	case attachment == nil:
 		return nil
 	default:

@@ -88,13 +88,14 @@ function tell({ client }: PluginInput, message: string, variant: "warning" | "er
 }
 
 /** The process has one reference, however many projects it has open. */
-let projects = 0;
+const projects = new Set<PluginInput>();
 
 export default async function combiner(input: PluginInput, options: Options = {}): Promise<Hooks> {
-  projects++;
+  if (projects.has(input)) return {}; // a config has listed us, before the plugins folder did
+  projects.add(input);
   const outcome = await attach(options, input.directory);
   const dispose = async () => {
-    if (--projects === 0) await run(options, "stop");
+    if (projects.delete(input) && projects.size === 0) await run(options, "stop");
   };
   if ("error" in outcome) {
     tell(input, outcome.error, "error");
