@@ -156,7 +156,7 @@ func BenchmarkClaude(parent *testing.B) {
 			run := func(path, event string) func() time.Duration {
 				return timed(func() {
 					cmd := exec.Command(path)
-					cmd.Env = append(b.command().Env, "MCP_COMPANION_COMBINER_URL=http://127.0.0.1:"+benchPort+"/mcp", "CLAUDE_MCP_COMBINER_PORT="+benchPort)
+					cmd.Env = slices.Concat(b.command().Env, words("MCP_COMPANION_COMBINER_URL=http://127.0.0.1:"+benchPort+"/mcp CLAUDE_MCP_COMBINER_PORT="+benchPort))
 					cmd.Stdin = bytes.NewReader(wire.Marshal(object{"hook_event_name": event, "session_id": rand.Text(), "cwd": b.dir}))
 					if out, err := cmd.Output(); err != nil || bytes.Contains(out, []byte("systemMessage")) || bytes.Contains(out, []byte("unattached")) {
 						b.Fatal(err, string(out))

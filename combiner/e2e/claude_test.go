@@ -130,6 +130,10 @@ func TestClaudeCodeKeepsConsentAndStateThroughClearAndRestart(t *testing.T) {
 			contains(t, c.call("notes_mock__recall", "{}"), "kept all along")
 			contains(t, c.call("mail_send", "{}"), "ran send")
 			equal(t, len(f.got("tools/call")), 3)
+
+			c.exit()
+			resumed := h.startClaude(h.path("p"), "--resume", first)
+			contains(t, resumed.call("notes_mock__recall", "{}"), "kept all along")
 		})
 	}
 }
