@@ -28,7 +28,7 @@ func TestTheServerEntrySpellsTheContract(t *testing.T) {
 		t.Errorf("the url is %s, want %s", entry.URL, want)
 	}
 	if want := map[string]string{
-		clienttoken.BearerHeader: clienttoken.BearerValue("${" + clienttoken.BearerVariable + ":-}"), clienttoken.ChatHeader: clienttoken.Unattached,
+		clienttoken.BearerHeader: clienttoken.BearerValue("${" + clienttoken.BearerVariable + ":-}"), clienttoken.ChatHeader: clienttoken.StandIn(""),
 	}; !maps.Equal(entry.Headers, want) {
 		t.Errorf("the headers are %v, want %v", entry.Headers, want)
 	}

@@ -44,6 +44,11 @@ type FilterChange struct {
 	Layer string `json:"layer,omitempty"`
 }
 
+// Claim is the body of POST /sessions/token/{token}/claim, and of its response.
+type Claim struct {
+	StandIn string `json:"stand_in"`
+}
+
 // Cleared is the response to a DELETE of a filter.
 type Cleared struct {
 	Token              string   `json:"token,omitempty"`
@@ -107,6 +112,12 @@ func (c *Client) Filter(ctx context.Context, token string) (*Filter, error) {
 // ChangeFilter changes a chat's filter, and returns it once it is stored.
 func (c *Client) ChangeFilter(ctx context.Context, token string, change FilterChange) (*Filter, error) {
 	return fetch[Filter](ctx, c, http.MethodPost, chatPath(token, "/filter"), change)
+}
+
+// Claim makes whoever presents a [clienttoken.StandIn] part of a chat.
+func (c *Client) Claim(ctx context.Context, token, standIn string) error {
+	_, err := fetch[Claim](ctx, c, http.MethodPost, chatPath(token, "/claim"), Claim{standIn})
+	return err
 }
 
 // ClearFilter removes what the host and the agent have set of a chat's filter.

@@ -108,7 +108,8 @@ func TestClaudeCodeKeepsConsentAndStateThroughClearAndRestart(t *testing.T) {
 				"mail": f.entry("permissions", object{"default": "elicit"}), "notes": object{"url": notes.base + "/mcp", "isolate": true}, "hidden": mockServer(),
 			}}, withBearer)
 			h.install("claude")
-			c := h.withEnv("MCP_PROTOCOL_NEGOTIATION=" + negotiation).startClaude(h.project("p", `{"disabled_servers": ["hidden"]}`))
+			h = h.withEnv("MCP_PROTOCOL_NEGOTIATION=" + negotiation)
+			c := h.startClaude(h.project("p", `{"disabled_servers": ["hidden"]}`))
 
 			contains(t, c.call("mail_send", `{"to":"the boss"}`, "Deny"), "the user denied it")
 			contains(t, c.prompts[0], "run tool 'send'", "the boss")
@@ -132,8 +133,9 @@ func TestClaudeCodeKeepsConsentAndStateThroughClearAndRestart(t *testing.T) {
 			equal(t, len(f.got("tools/call")), 3)
 
 			c.exit()
-			resumed := h.startClaude(h.path("p"), "--resume", first)
-			contains(t, resumed.call("notes_mock__recall", "{}"), "kept all along")
+			resumed := h.startClaude(h.path("p"), "--resume", first) // which connects before it runs the hook
+			eventually(t, "it has its state", func() bool { return strings.Contains(resumed.call("notes_mock__recall", "{}"), "kept all along") })
+			lacks(t, resumed.tools(), "hidden_")
 		})
 	}
 }

@@ -39,10 +39,7 @@ func ownFile(kind string) string {
 	return fmt.Sprint("state/mcp-companion/cc-", kind, "-", os.Getpid())
 }
 
-const (
-	firstHeaders      = `{"Authorization":"Bearer s3cret-bearer","X-MCP-Combiner-Session":"cc-first-session"}`
-	unattachedHeaders = `{"X-MCP-Combiner-Session":"` + clienttoken.Unattached + `"}`
-)
+const firstHeaders = `{"Authorization":"Bearer s3cret-bearer","X-MCP-Combiner-Session":"cc-first-session"}`
 
 func TestTheHelperWaitsForTheHookAndTheListener(t *testing.T) {
 	t.Parallel()
@@ -71,7 +68,7 @@ func TestTheHelperWaitsForTheHookAndTheListener(t *testing.T) {
 	equal(t, h.holders(daemonName), fmt.Sprint(os.Getpid()))
 
 	equal(t, h.withEnv("CLAUDE_CODE_MCP_SERVER_URL="+d.base+"/mcp/the-hosts-token").headers(), `{"Authorization":"Bearer s3cret-bearer"}`)
-	contains(t, h.withEnv("CLAUDE_CODE_MCP_SERVER_URL=http://127.0.0.1:"+fixedPort(t)[1]+"/mcp").headers(), clienttoken.Unattached)
+	contains(t, h.withEnv("CLAUDE_CODE_MCP_SERVER_URL=http://127.0.0.1:"+fixedPort(t)[1]+"/mcp").headers(), clienttoken.StandIn(""))
 	h.hook("SessionEnd", "reason", "prompt_input_exit")
 	equal(t, h.relayFiles()+h.holders(daemonName), "")
 }
@@ -114,7 +111,7 @@ func TestTheHookSaysWhatIsWrongInOneLine(t *testing.T) {
 	tells(h.withEnv("CLAUDE_MCP_COMBINER_COMMAND="+h.script("old", `printf 'usage:\n\033[2J' >&2; exit 2`)).hook("SessionStart"), "usage:", "older than 1.0")
 	tells(h.withEnv("MCP_COMBINER_CC_TOKEN=a b").hook("SessionStart"), "$MCP_COMBINER_CC_TOKEN is not a chat token")
 	tells(h.withEnv("HOME="+t.TempDir()).hook("SessionStart"), "no config file", "~/.config/mcp-combiner/servers.json")
-	equal(t, h.headers(), unattachedHeaders)
+	contains(t, h.headers(), clienttoken.StandIn(fmt.Sprint(".", os.Getpid(), ".")))
 	lacks(t, h.relayFiles(), "cc-token")
 
 	linked := h.withEnv("XDG_STATE_HOME="+h.project("linked", ""), withBearer)

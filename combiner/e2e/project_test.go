@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
@@ -75,14 +76,31 @@ func TestAChatDoesNotBeginWithoutItsProjectsFilter(t *testing.T) {
 	contains(t, stranger.attach("start", "--project", h.project("free", "")).Warnings[0], "demands a bearer")
 }
 
-func TestTheUnattachedChatSeesNoServer(t *testing.T) {
+func TestAStandInSeesNoServerUntilAChatClaimsIt(t *testing.T) {
 	eachEra(t, func(t *testing.T, e era) {
 		d := newHome(t).start(threeServers(t))
-		d.send("POST", "/sessions/token/"+clienttoken.Unattached+"/filter", `{"disabled_servers":[],"layer":"project"}`)
-		c := d.connect(e, clienttoken.Unattached)
+		standIn := clienttoken.StandIn(".1")
+		d.send("POST", "/sessions/token/"+standIn+"/filter", `{"disabled_servers":[],"layer":"project"}`)
+		c, other := d.connect(e, standIn), d.connect(e, clienttoken.StandIn(".2"))
 		c.listen()
 		contains(t, c.call("combiner__session_enable_server", `{"server_name":"alpha"}`).text(), "Error: ")
 		equal(t, c.names("tools"), "")
 		equal(t, c.call("alpha_t", "{}").isError(), true)
+
+		d.ctl("session", "disable", "beta", "--token", "the-real-chat")
+		equal(t, d.send("POST", "/sessions/token/the-real-chat/claim", `{"stand_in":"another-chat"}`).status, 400)
+		d.send("POST", "/sessions/token/the-real-chat/claim", `{"stand_in":"`+standIn+`"}`)
+		c.awaitHeard(wire.Tools.Changed(), 1)
+		equal(t, c.names("tools"), "alpha_t gamma_t")
+		equal(t, other.names("tools"), "")
+		d.ctl("session", "disable", "gamma", "--token", "the-real-chat")
+		c.awaitHeard(wire.Tools.Changed(), 2)
+
+		// One that is claimed between its list and its stream hears of it too.
+		d.send("POST", "/sessions/token/the-real-chat/claim", `{"stand_in":"`+clienttoken.StandIn(".2")+`"}`)
+		if other.listen(); e == modern { // a legacy listen lists first
+			other.awaitHeard(wire.Tools.Changed(), 1)
+		}
+		equal(t, other.names("tools"), "alpha_t")
 	})
 }

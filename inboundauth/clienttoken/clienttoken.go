@@ -28,11 +28,6 @@ const (
 	// one more segment, for clients that cannot send custom headers.
 	Endpoint = "/mcp"
 
-	// Unattached is the chat token of a client whose filter is not in force yet.
-	// That chat sees no server and keeps no state. A client that would connect
-	// even if it failed to get its own token presents this one by default.
-	Unattached = "mcp-combiner.unattached"
-
 	// MinLength is the length of the shortest chat token.
 	MinLength = 8
 	// MaxLength is that of the longest.
@@ -71,6 +66,16 @@ func Clean(text string) string {
 func Mint(prefix string) string {
 	return prefix + strings.ToLower((rand.Text() + rand.Text())[:32])
 }
+
+const standInPrefix = "mcp-combiner.unattached"
+
+// StandIn returns the token for a client that has to connect before its chat's
+// filter is in force. It sees no server and keeps no state, until a chat claims it.
+// The suffix tells it from other clients', and must be fit to end a [Valid] token.
+func StandIn(suffix string) string { return standInPrefix + suffix }
+
+// IsStandIn reports whether token comes from [StandIn].
+func IsStandIn(token string) bool { return strings.HasPrefix(token, standInPrefix) }
 
 // URL returns the MCP endpoint of the combiner at base, which has no path. If
 // token is not "", the URL carries it.

@@ -22,23 +22,24 @@ import (
 const patience = 8500 * time.Millisecond
 
 // Run prints the headers, once the chat's filter is in force and the daemon
-// listens. If the filter is not, they are those of a chat that sees no server.
+// listens. If the filter is not, they are a stand-in's, which sees no server.
 //
 // It never launches a daemon, which would lack the user's secrets as we do.
 func Run(ctx context.Context, output io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	endpoint := os.Getenv("CLAUDE_CODE_MCP_SERVER_URL")
-	headers := map[string]string{clienttoken.ChatHeader: clienttoken.Unattached}
+	headers := map[string]string{clienttoken.ChatHeader: clienttoken.StandIn("")}
 	if claude, found := control.Owner(); found && runsHooks(claude.Args()) {
 		files := relay.Of(claude)
-		record, session, found := awaitHook(ctx, files)
+		headers[clienttoken.ChatHeader] = files.StandIn()
+		record, session, found := awaitHook(ctx, files, relay.ConnectsFirst(claude.Args()))
 		if bearer := files.Read(relay.Bearer); found && bearer != "" {
 			headers[clienttoken.BearerHeader] = clienttoken.BearerValue(bearer)
 		}
 		if target := cmp.Or(endpoint, record.URL); session != "" && record.Serves(target) {
 			headers[clienttoken.ChatHeader] = record.ChatToken(session)
-			await(ctx, func() bool { return listens(ctx, target) })
+			relay.Await(ctx, func() bool { return listens(ctx, target) })
 		}
 	}
 	if clienttoken.FromURL(cmp.Or(endpoint, relay.Endpoint())) != "" {
@@ -54,13 +55,13 @@ func runsHooks(args []string) bool {
 }
 
 // awaitHook returns what the hook has relayed. session is "" if it has failed, or not finished.
-func awaitHook(ctx context.Context, files relay.Files) (record relay.Record, session string, found bool) {
-	await(ctx, func() bool {
+func awaitHook(ctx context.Context, files relay.Files, waitsForUs bool) (record relay.Record, session string, found bool) {
+	relay.Await(ctx, func() bool {
 		if record, found = files.Record(); found && record.URL != "" {
 			session = files.Read(relay.Token)
 			return session != ""
 		}
-		return found
+		return found || waitsForUs
 	})
 	return record, session, found
 }
@@ -69,14 +70,4 @@ func listens(ctx context.Context, endpoint string) bool {
 	address, _ := url.Parse(endpoint) // the record serves it
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), address.Scheme)))
 	return err == nil && conn.Close() == nil
-}
-
-func await(ctx context.Context, holds func() bool) {
-	for gap := 500 * time.Microsecond; !holds(); gap = min(gap*5/4, 25*time.Millisecond) {
-		select {
-		case <-time.After(gap):
-		case <-ctx.Done():
-			return
-		}
-	}
 }

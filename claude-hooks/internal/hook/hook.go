@@ -25,6 +25,10 @@ const (
 
 	// startTime is more than `start` waits for a daemon, and less than hooks.json gives us.
 	startTime = 75 * time.Second
+	// claimTime leaves Claude Code time to try a connection again.
+	claimTime = 5 * time.Second
+	// listTime is for it to hear of its tools. It begins to listen a second after it has connected.
+	listTime = 1500 * time.Millisecond
 	// endTime is within the 1.5 s that Claude Code allows at exit. The reference
 	// would end with the process anyway, a little later.
 	endTime = time.Second
@@ -80,7 +84,7 @@ func serve(ctx context.Context, input io.Reader) (*control.Attachment, error) {
 			return nil, errors.New("the hook cannot see the process that runs it; use `mcp-combiner stdio` as a server instead")
 		}
 	}
-	s := session{e, relay.Of(claude), control.Shim{Client: client, PID: claude.PID}}
+	s := session{e, claude, relay.Of(claude), control.Shim{Client: client, PID: claude.PID}}
 	switch {
 	case e.Name == "SessionStart":
 		return s.start(ctx)
@@ -92,8 +96,9 @@ func serve(ctx context.Context, input io.Reader) (*control.Attachment, error) {
 
 type session struct {
 	event
-	files relay.Files
-	shim  control.Shim
+	claude control.Process
+	files  relay.Files
+	shim   control.Shim
 }
 
 func (s session) start(ctx context.Context) (*control.Attachment, error) {
@@ -119,7 +124,8 @@ func (s session) start(ctx context.Context) (*control.Attachment, error) {
 }
 
 func (s session) attach(ctx context.Context) (*control.Attachment, error) {
-	if bearer := clienttoken.Bearer(os.Getenv); bearer != "" {
+	bearer := clienttoken.Bearer(os.Getenv)
+	if bearer != "" {
 		if err := s.files.Write(relay.Bearer, bearer); err != nil {
 			return nil, err
 		}
@@ -143,7 +149,25 @@ func (s session) attach(ctx context.Context) (*control.Attachment, error) {
 	if err := s.files.WriteRecord(record); err != nil {
 		return nil, err
 	}
-	return attachment, s.files.Write(relay.Token, id)
+	if err := s.files.Write(relay.Token, id); err != nil {
+		return nil, err
+	}
+	s.claim(ctx, &control.Client{BaseURL: record.URL, Bearer: bearer}, attachment.Token)
+	return attachment, nil
+}
+
+// claim gives the chat the connection that Claude Code has made, if the helper could not wait for us.
+func (s session) claim(ctx context.Context, daemon *control.Client, token string) {
+	ctx, cancel := context.WithTimeout(ctx, claimTime)
+	defer cancel()
+	if daemon.Claim(ctx, token, s.files.StandIn()) == nil && relay.ConnectsFirst(s.claude.Args()) {
+		// The user wants the tools in the first prompt, which waits for nothing but us.
+		relay.Await(ctx, func() bool {
+			chat, err := daemon.Filter(ctx, token)
+			return err != nil || chat.Connected
+		})
+		time.Sleep(listTime)
+	}
 }
 
 func (s session) end(ctx context.Context) {

@@ -23,6 +23,7 @@ import (
 	"github.com/adrg/xdg"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 // Kind is one of a process's files.
@@ -62,6 +63,11 @@ type Files struct {
 // Of returns a process's files, which need not exist.
 func Of(owner control.Process) Files {
 	return Files{filepath.Join(xdg.StateHome, "mcp-companion"), owner}
+}
+
+// StandIn returns the token that the helper falls back on, and that the hook claims.
+func (f Files) StandIn() string {
+	return clienttoken.StandIn(fmt.Sprintf(".%d.%d", f.owner.PID, f.owner.Stamp))
 }
 
 func (f Files) path(kind Kind) string {

@@ -52,7 +52,7 @@ func NewRegistry(s *store.Store) *Registry {
 // lookUp returns a chat's entry, loading that of a token. It is nil for a chat
 // that keeps no state, and for a session that has ended.
 func (r *Registry) lookUp(id ID) *entry {
-	if id.Call != 0 || id.Token == clienttoken.Unattached {
+	if id.Call != 0 || clienttoken.IsStandIn(id.Token) {
 		return nil
 	}
 	r.mu.RLock()
@@ -78,7 +78,7 @@ func (r *Registry) State(id ID) *State { return stateOf(id, r.lookUp(id)) }
 
 func stateOf(id ID, e *entry) *State {
 	switch {
-	case id.Token == clienttoken.Unattached:
+	case clienttoken.IsStandIn(id.Token):
 		return &State{Filter: Filter{Project: {Allow: []string{}}}}
 	case e == nil && id.Session != "":
 		return &State{Filter: lostFilter()}

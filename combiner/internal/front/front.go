@@ -42,6 +42,7 @@ type Front struct {
 
 	sessions sessions
 	held     heldCalls
+	standIns standIns
 	lastCall atomic.Uint64 // numbers the chats of one call
 	listens  atomic.Int64
 
@@ -55,6 +56,7 @@ type Front struct {
 // New returns a front for a gateway that has been started.
 func New(options Options) *Front {
 	f := &Front{Options: options, sessions: sessions{byID: map[string]*session{}}, held: heldCalls{byState: map[string]*held{}}}
+	f.standIns.chats = map[string]string{}
 	f.held.prefix = "mcp-combiner@" + options.Address.String() + "/"
 	f.calls, f.endCalls = context.WithCancelCause(context.Background())
 	f.streams, f.stopStreams = context.WithCancel(f.calls)

@@ -5,10 +5,12 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 // maxEarly bounds the notifications kept until a listen stream is acknowledged.
@@ -16,13 +18,15 @@ const maxEarly = 1000
 
 // listenStream is a modern client's subscriptions/listen request.
 type listenStream struct {
-	client *chat.Client
+	client atomic.Pointer[chat.Client] // replaced, never modified
+	chats  *chat.Registry
 	id     wire.Raw
 	out    *stream
 	end    context.CancelFunc
 	wants  map[string]bool // by notification
 
 	mu           sync.Mutex
+	detach       func() // from its chat; nil once the stream has ended
 	acknowledged bool
 	early        []*wire.Message // nothing may precede the acknowledgement
 }
@@ -36,7 +40,7 @@ func (f *Front) listen(x exchange, req request, client *chat.Client) {
 	ctx, cancel := f.standing(x)
 	defer cancel()
 	l := &listenStream{
-		client: client, id: req.ID, out: newStream(x), end: cancel,
+		chats: f.Gateway.Chats(), id: req.ID, out: newStream(x), end: cancel,
 		wants: map[string]bool{wire.ResourceUpdated: true, wire.ModernTaskStatus: true}, // if subscribed to
 	}
 	filter, honoured := req.Params.Get("notifications").Object(), wire.Object{}
@@ -45,9 +49,14 @@ func (f *Front) listen(x exchange, req request, client *chat.Client) {
 			l.wants[list.Changed()], honoured = true, honoured.With(list.ListenFlag(), flag)
 		}
 	}
-	defer f.Gateway.Chats().AttachStream(client.Chat)()
+	l.client.Store(client)
+	l.detach = l.chats.AttachStream(client.Chat)
+	defer l.leave()
 	listener := f.Gateway.Listen(l)
 	defer listener.Close()
+	if presented, _ := clienttoken.FromRequest(x.r); f.standIns.resolve(presented) != presented { // perhaps since the client listed
+		listener.Join(chat.ID{Token: f.standIns.resolve(presented)})
+	}
 	follow := func(member string, subscribe func(name wire.Raw) error) {
 		// All at once, so that a server hears of them together.
 		accepted := filter.Get(member).Elements()
@@ -100,7 +109,26 @@ func (l *listenStream) send(m *wire.Message) {
 	}
 }
 
-func (l *listenStream) Client() *chat.Client { return l.client }
+func (l *listenStream) Client() *chat.Client { return l.client.Load() }
+
+func (l *listenStream) Join(id chat.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.detach != nil {
+		client := *l.Client()
+		client.Chat = id
+		l.client.Store(&client)
+		l.detach()
+		l.detach = l.chats.AttachStream(id)
+	}
+}
+
+func (l *listenStream) leave() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.detach()
+	l.detach = nil
+}
 
 func (l *listenStream) Notify(method string, params wire.Object) {
 	if !l.wants[method] {

@@ -25,7 +25,7 @@ type request struct {
 
 func (f *Front) serveMCP(w http.ResponseWriter, r *http.Request) {
 	token, ok := clienttoken.FromRequest(r)
-	x := exchange{w, r, token}
+	x := exchange{w, r, f.standIns.resolve(token)}
 	switch {
 	case !ok:
 		x.fail(http.StatusNotFound, nil, wire.Errorf(wire.CodeInvalidRequest, "a chat token is %s", clienttoken.Grammar))

@@ -52,6 +52,7 @@ func (f *Front) addREST(router chi.Router) {
 		"GET /sessions/token/{token}/filter":    f.withToken(f.tokenFilter),
 		"POST /sessions/token/{token}/filter":   f.withToken(f.changeTokenFilter),
 		"DELETE /sessions/token/{token}/filter": f.withToken(f.clearTokenFilter),
+		"POST /sessions/token/{token}/claim":    f.withToken(f.claimStandIn),
 		"GET /sessions/token/{token}/grants":    f.withToken(f.grants),
 		"DELETE /sessions/token/{token}/grants": f.withToken(f.revoke),
 		"GET /sessions/{id}/filter":             f.withSession(f.sessionFilter),

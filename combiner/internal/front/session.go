@@ -79,17 +79,31 @@ func (s *session) setLogLevel(level string) {
 func (s *session) adopt(token string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, chats := *s.Client(), s.gateway.Chats()
+	client, chats := s.Client(), s.gateway.Chats()
 	if client.Chat.Token != "" || s.ended {
 		return true
 	} else if !chats.State(client.Chat).Filter.IsEmpty() {
 		return false
 	}
-	defer chats.Leave(client.Chat)
-	client.Chat = chat.ID{Token: token}
+	s.joinLocked(chat.ID{Token: token})
+	return true
+}
+
+// Join makes the session part of another chat.
+func (s *session) Join(id chat.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.ended {
+		s.joinLocked(id)
+	}
+}
+
+func (s *session) joinLocked(id chat.ID) {
+	client := *s.Client()
+	defer s.gateway.Chats().Leave(client.Chat)
+	client.Chat = id
 	s.client.Store(&client)
 	s.attachLocked()
-	return true
 }
 
 // attachLocked counts the session, or its stream, towards its chat's presence.

@@ -26,6 +26,8 @@ type Receiver interface {
 	Client() *chat.Client
 	// Notify must not block. The receiver drops what its client has not asked for.
 	Notify(method string, params wire.Object)
+	// Join makes it part of another chat.
+	Join(chat.ID)
 }
 
 // Listener connects a Receiver to the notifications that belong to no call.
@@ -64,6 +66,24 @@ func (g *Gateway) Listen(receiver Receiver) *Listener {
 	}
 	g.listeners.set[l] = true
 	return l
+}
+
+// Move has the listeners of one chat [Listener.Join] another.
+func (g *Gateway) Move(from, to chat.ID) {
+	for _, l := range g.listeners.all() {
+		if l.receiver.Client().Chat == from {
+			l.Join(to)
+		}
+	}
+}
+
+// Join makes a listener that follows nothing part of another chat, and tells its
+// client to list again.
+func (l *Listener) Join(id chat.ID) {
+	l.receiver.Join(id)
+	for list := range wire.Templates { // which share the notification of resources
+		l.receiver.Notify(list.Changed(), nil)
+	}
 }
 
 // Close ends the listener's subscriptions. It may be called twice.
