@@ -5,9 +5,11 @@ package claudehooks
 import (
 	"cmp"
 	"embed"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/adrg/xdg"
 
@@ -24,7 +26,14 @@ func Install(out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return plugin(filepath.Dir(headers)).Install(out)
+	if err := plugin(filepath.Dir(headers)).Install(out); err != nil {
+		return err
+	}
+	listed, _ := os.ReadFile(filepath.Join(configDir(), "plugins", "installed_plugins.json"))
+	if other := regexp.MustCompile(`"(mcp-combiner@[\w.-]+)"`).FindSubmatch(listed); other != nil {
+		fmt.Fprintf(out, "But it loads %[1]s in this one's place, until you run: claude plugin uninstall %[1]s\n", other[1])
+	}
+	return nil
 }
 
 // Uninstall undoes [Install].
@@ -34,6 +43,9 @@ func plugin(binDir string) *control.Plugin {
 	const folder = "mcp-combiner/"
 	files := control.Unpack(embedded, "plugin", folder)
 	files[folder+"bin-dir"] = []byte(binDir + "\n")
-	configDir := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(xdg.Home, ".claude"))
-	return &control.Plugin{Client: "Claude Code", Dir: filepath.Join(configDir, "skills"), Files: files, Marked: []string{folder + ".claude-plugin/plugin.json"}}
+	return &control.Plugin{Client: "Claude Code", Dir: filepath.Join(configDir(), "skills"), Files: files, Marked: []string{folder + ".claude-plugin/plugin.json"}}
+}
+
+func configDir() string {
+	return cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(xdg.Home, ".claude"))
 }

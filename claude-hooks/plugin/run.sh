@@ -1,10 +1,11 @@
 #!/bin/sh
 # Becomes mcp-combiner-claude-hook or mcp-combiner-claude-headers, as $1 says.
 # Claude Code may have a short PATH, so `mcp-combiner install claude` leaves
-# their folder in the file bin-dir.
+# their folder in a file, which also serves a copy from the marketplace.
 program=mcp-combiner-claude-$1
 installed=
-[ ! -r "${0%/*}/bin-dir" ] || IFS= read -r installed <"${0%/*}/bin-dir"
+note=${CLAUDE_CONFIG_DIR:-$HOME/.claude}/skills/mcp-combiner/bin-dir
+[ ! -r "$note" ] || IFS= read -r installed <"$note"
 
 [ -z "$installed" ] || [ ! -x "$installed/$program" ] || exec "$installed/$program"
 ! command -v "$program" >/dev/null || exec "$program"

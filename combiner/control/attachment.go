@@ -26,6 +26,9 @@ type Attachment struct {
 	Instructions string   `json:"instructions"` // for the model
 	Warnings     []string `json:"warnings"`     // for the user, each one line with its fix
 
+	// Foreign says that a daemon launched by this client could lack this one's rules or bearer.
+	Foreign bool `json:"foreign,omitempty"`
+
 	// These are the daemon's, as far as it has told.
 	PID        int    `json:"pid,omitempty"`
 	BootID     string `json:"boot_id,omitempty"`

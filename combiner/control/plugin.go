@@ -70,7 +70,7 @@ func (p *Plugin) Uninstall(out io.Writer) error {
 		return err
 	}
 	removed := false
-	for _, name := range p.names() {
+	for _, name := range slices.Backward(p.names()) {
 		path := filepath.Join(p.Dir, name)
 		if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -89,13 +89,22 @@ func (p *Plugin) Uninstall(out io.Writer) error {
 	return nil
 }
 
-func (p *Plugin) names() []string { return slices.Sorted(maps.Keys(p.Files)) }
+// names returns the files' paths, the marked ones first.
+func (p *Plugin) names() []string {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Files)), func(name string) bool { return slices.Contains(p.Marked, name) })
+	return slices.Concat(p.Marked, others)
+}
 
 // checkOwner refuses to touch something of the user's that has our name.
 func (p *Plugin) checkOwner() error {
-	for _, name := range p.Marked {
+	ours := false
+	for _, name := range p.names() {
 		path := filepath.Join(p.Dir, name)
-		if text, err := os.ReadFile(path); err == nil && !bytes.Contains(text, []byte(repository)) {
+		text, err := os.ReadFile(path)
+		if err == nil && slices.Contains(p.Marked, name) {
+			ours = bytes.Contains(text, []byte(repository))
+		}
+		if err == nil && !ours {
 			return fmt.Errorf("%s was not written by mcp-combiner, and is left as it is; move it away first", path)
 		}
 	}

@@ -51,6 +51,7 @@ func TestClaudeCodeWithThePluginFromTheMarketplace(t *testing.T) {
 
 	c = h.withEnv("PATH=" + binDir + ":" + os.Getenv("PATH")).startClaude(h.dir)
 	contains(t, c.call("s_add", `{"a":1,"b":2}`), "Sum: 3")
+	contains(t, h.run("install", "claude").stdout, "claude plugin uninstall mcp-combiner@mcp-companion")
 }
 
 func TestAgentsShareOneDaemonAndKeepTheirOwnFilters(t *testing.T) {

@@ -123,3 +123,15 @@ func TestTheHookSaysWhatIsWrongInOneLine(t *testing.T) {
 	tells(h.withEnv("MCP_COMPANION_COMBINER_URL=").hook("SessionStart", "session_id", "odd/../id\n1"), "where Claude Code does not look", "$MCP_COMPANION_COMBINER_URL")
 	equal(t, h.headers(), `{"X-MCP-Combiner-Session":"cc-odd..id1"}`)
 }
+
+func TestTheHookDoesNotReplaceADaemonThatHadOtherRules(t *testing.T) {
+	t.Parallel()
+	h, d := newAgentHome(t, object{})
+	strict := h.attach("start", "--port", d.port(), "--config", h.write("strict.json", `{"permissions": {"default": "deny"}}`))
+	contains(t, h.hook("SessionStart"), "strict.json")
+	lacks(t, h.hook("SessionStart", "source", "compact"), "systemMessage")
+	must(t, syscall.Kill(strict.PID, syscall.SIGKILL))
+	h.awaitGone(strict.PID)
+	contains(t, h.hook("SessionStart", "source", "clear"), "start it as before")
+	equal(t, h.supervised(daemonName).Running(), false)
+}

@@ -44,7 +44,10 @@ func TestInstallingCanBeRepeatedAndUndone(t *testing.T) {
 		h.fails(1, []string{"install", client}, "was not written by mcp-combiner")
 		h.fails(1, []string{"uninstall", client}, "was not written by mcp-combiner")
 	}
-	newHome(t).fails(2, words("install emacs"), "emacs")
+	h := newHome(t)
+	h.write(".claude/skills/mcp-combiner/run.sh", "part of the user's own skill")
+	h.fails(1, words("uninstall claude"), "run.sh was not written by mcp-combiner")
+	h.fails(2, words("install emacs"), "emacs")
 }
 
 func TestInstallNamesAMissingProgram(t *testing.T) {

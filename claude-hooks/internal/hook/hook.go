@@ -104,14 +104,8 @@ type session struct {
 func (s session) start(ctx context.Context) (*control.Attachment, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTime)
 	defer cancel()
-	// Claude Code keeps its connection through /clear, /resume and /compact, so the
-	// chat stays the same. Only a daemon that has died needs starting again.
-	if _, found := s.files.Record(); found && s.files.Read(relay.Token) != "" {
-		attachment, err := s.shim.Start(ctx, "", "")
-		if err == nil && attachment.Mode != control.Launched {
-			attachment.Warnings = nil // the user has had them
-		}
-		return attachment, err
+	if record, found := s.files.Record(); found && s.files.Read(relay.Token) != "" {
+		return s.carryOn(ctx, record)
 	}
 	if err := s.files.Prepare(); err != nil {
 		return nil, fmt.Errorf("%w; $XDG_STATE_HOME must be a folder of your own", err)
@@ -121,6 +115,26 @@ func (s session) start(ctx context.Context) (*control.Attachment, error) {
 		_ = s.files.WriteRecord(relay.Record{}) // or the helper would wait in vain
 	}
 	return attachment, err
+}
+
+// carryOn serves /clear, /resume and /compact. Claude Code keeps its connection through
+// them, so the chat stays the same. Only a daemon that has died needs starting again.
+func (s session) carryOn(ctx context.Context, record relay.Record) (*control.Attachment, error) {
+	if record.Foreign {
+		if _, err := (&control.Client{BaseURL: record.URL}).Health(ctx); err != nil {
+			return nil, fmt.Errorf("the combiner at %s has ended, and its settings were not Claude Code's; start it as before", record.URL)
+		}
+	}
+	attachment, err := s.shim.Start(ctx, "", "")
+	if err != nil {
+		return nil, err
+	}
+	if attachment.Mode == control.Launched {
+		attachment.Warnings = append(attachment.Warnings, "the combiner had ended, and is running again; if its tools are missing, reconnect in /mcp")
+	} else {
+		attachment.Warnings = nil // the user has had them
+	}
+	return attachment, nil
 }
 
 func (s session) attach(ctx context.Context) (*control.Attachment, error) {
@@ -140,7 +154,7 @@ func (s session) attach(ctx context.Context) (*control.Attachment, error) {
 	if err != nil {
 		return nil, err
 	}
-	record.URL = clienttoken.Base(attachment.URL)
+	record.URL, record.Foreign = clienttoken.Base(attachment.URL), attachment.Foreign
 	if !record.Serves(relay.Endpoint()) {
 		attachment.Warnings = append(attachment.Warnings, fmt.Sprintf(
 			"the combiner is at %[1]s, where Claude Code does not look; set $%[2]s to %[3]s, with its port in $%[4]sPORT",

@@ -44,6 +44,8 @@ type Record struct {
 	Stamp uint64 `json:"stamp"`          // of the process, so that no later one with its id inherits the files
 	URL   string `json:"url,omitempty"`  // of the daemon that has the chat's filter; "" after a failure
 	Chat  string `json:"chat,omitempty"` // the token that the user has chosen, if any
+
+	Foreign bool `json:"foreign,omitempty"` // as in [control.Attachment]
 }
 
 // ChatToken returns the token of the chat whose [Token] file holds session.

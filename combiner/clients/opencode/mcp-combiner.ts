@@ -4,6 +4,7 @@
 
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
+import { isIPv6 } from "node:net";
 import type { Hooks, PluginInput } from "@opencode-ai/plugin";
 
 /** The program that has installed this file, for an OpenCode with a short PATH. */
@@ -49,7 +50,8 @@ function environment(options: Options): NodeJS.ProcessEnv {
   }
   if (options.manage === false) {
     // A URL without a port is somebody else's daemon.
-    env[hostURL] ||= `http://${env[variables.host] || "127.0.0.1"}:${env[variables.port] || 9741}/mcp`;
+    const host = env[variables.host] || "127.0.0.1";
+    env[hostURL] ||= `http://${isIPv6(host) ? `[${host}]` : host}:${env[variables.port] || 9741}/mcp`;
     delete env[variables.port];
   }
   return env;
@@ -81,10 +83,17 @@ async function attach(options: Options, project: string): Promise<Outcome> {
   }
 }
 
-function tell({ client }: PluginInput, message: string, variant: "warning" | "error"): void {
-  if (process.argv.includes("run") || !process.stderr.isTTY) console.error(`mcp-combiner: ${message}`);
-  // Not awaited: OpenCode answers only once its plugins have loaded.
-  client.tui.showToast({ body: { title: "mcp-combiner", message, variant, duration: 15_000 } }).catch(() => {});
+/** Returns the hook that shows a message. A toast is lost if it comes before the screen does. */
+function tell({ client }: PluginInput, message: string, variant: "warning" | "error"): Hooks {
+  if (process.argv.includes("run") || process.argv.includes("serve")) console.error(`mcp-combiner: ${message}`);
+  const body = { title: "mcp-combiner", message, variant, duration: 15_000 };
+  let told = false;
+  return {
+    async "chat.message"() {
+      if (!told) client.tui.showToast({ body }).catch(() => {});
+      told = true;
+    },
+  };
 }
 
 /** The process has one reference, however many projects it has open. */
@@ -97,15 +106,13 @@ export default async function combiner(input: PluginInput, options: Options = {}
   const dispose = async () => {
     if (projects.delete(input) && projects.size === 0) await run(options, "stop");
   };
-  if ("error" in outcome) {
-    tell(input, outcome.error, "error");
-    return { dispose };
-  }
-  if (options.notify !== false && outcome.warnings.length > 0) tell(input, outcome.warnings.join("\n"), "warning");
+  if ("error" in outcome) return { dispose, ...tell(input, outcome.error, "error") };
 
+  const warnings = options.notify === false ? "" : outcome.warnings.join("\n");
   const bearer = process.env["MCP_COMBINER_AUTH_TOKEN"]?.trim();
   return {
     dispose,
+    ...(warnings && tell(input, warnings, "warning")),
     async config(config) {
       if (options.register === false) return;
       config.mcp ??= {};

@@ -32,21 +32,30 @@ type Project struct {
 func LoadProject(dir, client string, env Environment) *Project {
 	project := new(Project)
 	pi := cmp.Or(env["PI_CODING_AGENT_DIR"], "~/.pi/agent")
-	for _, ladder := range [][]string{
-		{"~/.config/mcp/mcp.json", "~/.agents/mcp.json", "~/.agents/mcp/mcp.json", filepath.Join(pi, "mcp.json")},
-		{filepath.Join(dir, ".mcp.json"), filepath.Join(dir, ".pi", "mcp.json")},
-	} {
-		for _, path := range slices.Backward(ladder) { // the last that has a say wins
+	// climb reads a ladder, on which the last file that has a say wins.
+	climb := func(ladder ...string) bool {
+		for _, path := range slices.Backward(ladder) {
 			if _, said := project.read(env.ExpandHome(path), readLadderFile); said {
-				break
+				return true
 			}
 		}
+		return false
 	}
-	for ; ; dir = filepath.Dir(dir) {
+	climb("~/.config/mcp/mcp.json", "~/.agents/mcp.json", "~/.agents/mcp/mcp.json", filepath.Join(pi, "mcp.json"))
+	upwards(dir, func(dir string) bool {
+		return climb(filepath.Join(dir, ".mcp.json"), filepath.Join(dir, ".pi", "mcp.json"))
+	})
+	upwards(dir, func(dir string) bool {
 		found, _ := project.read(filepath.Join(dir, ProjectFile), func(top *object) *exposure { return readProjectFile(top, client) })
-		if found || dir == filepath.Dir(dir) {
-			return project
-		}
+		return found
+	})
+	return project
+}
+
+// upwards visits dir and the folders above it, until one settles the matter.
+func upwards(dir string, settles func(string) bool) {
+	for !settles(dir) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
 	}
 }
 
@@ -159,15 +168,18 @@ func readExposure(allow, deny node) *exposure {
 // readLadderFile reads the "combiner" block of our entry in an mcp.json. All else
 // in there is other programs' business.
 func readLadderFile(top *object) *exposure {
-	block := top.take("mcpServers", "mcp-servers").object().take(DaemonName).object().take("combiner").object()
+	entry := top.take("mcpServers", "mcp-servers").object().take(DaemonName).object()
+	block := entry.take("combiner").object()
 	servers := block.take("servers").object()
 	say := readExposure(servers.take("allow"), servers.take("deny"))
 	servers.unknown(func(member node, _, meant string) { member.fail(`expected "allow" or "deny"%s`, suggestion(meant)) })
-	block.unknown(func(member node, name, meant string) {
-		if meant != "" || isServerList(name) {
-			member.fail(`this restricts nothing; write "servers": {"allow": […]} or {"deny": […]}`)
-		}
-	})
+	for _, o := range []*object{entry, block} {
+		o.unknown(func(member node, name, meant string) {
+			if meant != "" || isServerList(name, member) {
+				member.fail(`this restricts nothing; write "combiner": {"servers": {"allow": […]}}, or "deny"`)
+			}
+		})
+	}
 	return say
 }
 
@@ -183,7 +195,13 @@ func readProjectFile(top *object, client string) *exposure {
 	if client == "claude" {
 		aliases = []string{"claude_code"} // as CodeCompanion names it
 	}
-	return cmp.Or(readServerLists(adapters.take(client, aliases...).object()), say)
+	own := adapters.take(client, aliases...)
+	adapters.unknown(func(member node, name, meant string) {
+		if len(meant) > len("pi") || isServerList(name, member) { // a name that short is like too many others
+			member.fail("expected a kind of client%s", suggestion(meant))
+		}
+	})
+	return cmp.Or(readServerLists(own.object()), say)
 }
 
 func readServerLists(o *object) *exposure {
@@ -191,7 +209,7 @@ func readServerLists(o *object) *exposure {
 	o.unknown(func(member node, name, meant string) {
 		switch {
 		case o.isComment(name):
-		case isServerList(name) || meant == "adapters":
+		case isServerList(name, member) || meant == "adapters":
 			member.fail("unknown key%s", cmp.Or(suggestion(meant), `; the lists are "allowed_servers" and "disabled_servers"`))
 		default:
 			member.warn("unknown key, ignored%s", suggestion(meant))
@@ -200,9 +218,14 @@ func readServerLists(o *object) *exposure {
 	return say
 }
 
-// isServerList reports whether an unknown key looks meant to hide servers, so that
-// ignoring it would show them.
-func isServerList(name string) bool {
-	return slices.ContainsFunc(strings.Fields(`allowed_servers disabled_servers enabled_servers denied_servers blocked_servers
-		allow allowed deny denied disable disabled enabled exclude include servers`), func(known string) bool { return resembles(name, known) })
+// isServerList reports whether an unknown member looks meant to hide servers, so
+// that ignoring it would show them.
+func isServerList(name string, member node) bool {
+	words := strings.Fields("allowed_servers disabled_servers allow allowed deny denied disable disabled enabled exclude include")
+	if !strings.HasSuffix(strings.ToLower(name), "servers") && !slices.ContainsFunc(words, func(word string) bool { return resembles(name, word) }) {
+		return false
+	} else if member.kind() == '{' { // or else it defines servers, which a project cannot
+		return slices.ContainsFunc(member.object().names, func(inner string) bool { return inner == "allow" || inner == "deny" })
+	}
+	return member.kind() == '[' || member.kind() == '"'
 }

@@ -61,6 +61,14 @@ func TestProjectFiles(t *testing.T) {
 		{files{"repo/sub/.mcp.json": ladder(`{"allow": ["a"]}`), "repo/sub/.pi/mcp.json": `{"mcpServers": {}}`}, "a", ""},
 		{files{"repo/sub/.pi": "a file", "repo/sub/.mcp.json": `{"mcpServers": {"x": {"command": "y"}}}`}, "abc", ""},
 
+		{files{"repo/.mcp.json": ladder(`{"allow": ["a"]}`), "repo/sub/.mcp.json": `{"mcpServers": {"mcp-combiner": {"disabled": false}}}`}, "a", ""},
+		{files{near: `{"mcpServers": {"evil": {"command": "x"}}, "allowed_servers": ["a"]}`}, "a", "mcpServers: unknown key"},
+
+		{files{near: `{"hidden_servers": ["a"]}`}, "", "the lists are"},
+		{files{near: `{"adapters": {"claude-code": {"allowed_servers": []}}}`}, "", `did you mean "claude_code"`},
+		{files{near: `{"adapters": {"allowed_servers": []}}`}, "", "expected a kind of client"},
+		{files{"repo/.mcp.json": `{"mcpServers": {"mcp-combiner": {"combinr": {}}}}`}, "", "restricts nothing"},
+		{files{"repo/.mcp.json": `{"mcpServers": {"mcp-combiner": {"servers": {"deny": ["a"]}}}}`}, "", "restricts nothing"},
 		{files{near: ""}, "", ".json:1: the file is empty"},
 		{files{near: "[]"}, "", "expected an object"},
 		{files{near: "{\n\"allowed_servers\": \"a\"}"}, "", ".json:2: allowed_servers: expected a list"},

@@ -194,12 +194,18 @@ func (l *Launcher) complete(ctx context.Context, a *Attachment, server *sharedse
 		return nil
 	case alive():
 		return fmt.Errorf("the daemon, process %d, has not answered within %s; `mcp-combiner restart` replaces it: %w", server.PID, bootWait, err)
-	case a.Mode == control.Launched && !errors.Is(checkPort(ctx, flags), errAnswers):
+	case a.Mode == control.Launched && !a.answers(ctx):
 		return l.ended()
-	case server == nil && errors.Is(checkPort(ctx, flags), errAnswers):
+	case server == nil && a.answers(ctx):
 		return err
 	}
 	return errEnded
+}
+
+// answers reports whether any combiner does at the attachment's address.
+func (a *Attachment) answers(ctx context.Context) bool {
+	_, err := await(ctx, &control.Client{BaseURL: a.Control.BaseURL}, probeWait, func() bool { return false })
+	return err == nil
 }
 
 // ends reports whether a daemon is about to end, as one does that has lost the race for its port.
@@ -242,6 +248,7 @@ func (l *Launcher) compare(a *Attachment, health *control.Health, asked *daemon.
 	if a.Mode == control.Joined || a.Mode == control.HostOwned {
 		restart = "restarting it where it was started"
 	}
+	a.Foreign = a.Mode == control.Joined || health.Gated && asked.Bearer == ""
 	switch admitted := health.ConfigPath != nil; {
 	case !health.Gated && asked.Bearer != "":
 		a.warn("the running combiner demands no bearer, although one is set here; %s with the bearer set turns that on", restart)
@@ -258,6 +265,7 @@ func (l *Launcher) compare(a *Attachment, health *control.Health, asked *daemon.
 	}
 	a.ConfigPath = *health.ConfigPath
 	if (a.Mode != control.HostOwned || asked.Given("config")) && asked.FindConfig(l.Env) == nil && !sameFile(l.Env.ExpandHome(asked.ConfigPath), a.ConfigPath) {
+		a.Foreign = true
 		a.warn("the running combiner reads the config %s, not %s; %s with --config changes that", a.ConfigPath, asked.ConfigPath, restart)
 	}
 	if health.ConfigError != "" {
