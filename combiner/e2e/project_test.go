@@ -46,8 +46,9 @@ func TestAProjectNarrowsItsChat(t *testing.T) {
 	h.fails(2, words("start --project nowhere"), "nowhere is not a folder")
 	h.fails(2, words("start --token short"), "a chat token is")
 
-	h.dir = h.path("p")
-	listed := receive(t, h.openDoor(legacy).begin("tools/list", "{}")).raw
+	inProject := *h // a copy, as the cleanup finds the daemon through h.dir
+	inProject.dir = h.path("p")
+	listed := receive(t, inProject.openDoor(legacy).begin("tools/list", "{}")).raw
 	contains(t, listed, "alpha_t", "gamma_t")
 	lacks(t, listed, "beta_t")
 }
