@@ -36,6 +36,8 @@ const (
 	record Kind = "cc-hook-"
 )
 
+func kinds() []Kind { return []Kind{Token, Bearer, record} }
+
 // draft ends the name of a file that is being written.
 const draft = ".new"
 
@@ -93,7 +95,8 @@ func (f Files) Record() (r Record, found bool) {
 	return r, err == nil && r.Stamp == f.owner.Stamp
 }
 
-// Write puts a whole, private file in the place of whatever has its name.
+// Write puts a whole, private file in the place of whatever has its name. Unlike
+// renameio, it waits for no disk, and its draft has a name that a sweep knows.
 func (f Files) Write(kind Kind, content string) error {
 	path := f.path(kind)
 	_ = os.Remove(path + draft)
@@ -149,7 +152,7 @@ func (f Files) Remove() {
 }
 
 func (f Files) remove() {
-	for _, kind := range []Kind{Token, Bearer, record} {
+	for _, kind := range kinds() {
 		_, _ = syscall.Unlink(f.path(kind)), syscall.Unlink(f.path(kind)+draft)
 	}
 }
@@ -171,7 +174,7 @@ func (f Files) lock() (*os.File, error) {
 func ownersOf(names []string) []int {
 	var pids []int
 	for _, name := range names {
-		for _, kind := range []Kind{Token, Bearer, record} {
+		for _, kind := range kinds() {
 			digits, ours := strings.CutPrefix(strings.TrimSuffix(name, draft), string(kind))
 			if pid, err := strconv.Atoi(digits); ours && err == nil {
 				pids = append(pids, pid)

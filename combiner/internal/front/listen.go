@@ -54,8 +54,9 @@ func (f *Front) listen(x exchange, req request, client *chat.Client) {
 	defer l.leave()
 	listener := f.Gateway.Listen(l)
 	defer listener.Close()
-	if presented, _ := clienttoken.FromRequest(x.r); f.standIns.resolve(presented) != presented { // perhaps since the client listed
-		listener.Join(chat.ID{Token: f.standIns.resolve(presented)})
+	presented, _ := clienttoken.FromRequest(x.r)
+	if own := f.standIns.resolve(presented); own != presented { // claimed, perhaps since the client listed
+		listener.Join(chat.ID{Token: own})
 	}
 	follow := func(member string, subscribe func(name wire.Raw) error) {
 		// All at once, so that a server hears of them together.

@@ -148,7 +148,7 @@ func (l *Launcher) use(ctx context.Context, flags *daemon.Flags) (*Attachment, *
 		return l.ready(l.spec(flags, sharedserver.Record{}))
 	})
 	switch {
-	case errors.Is(err, errAnswers) && l.adopt(ctx, at, flags.Bearer, func(string) bool { return true }) != nil:
+	case errors.Is(err, errAnswers) && l.adopt(ctx, baseURL(at), flags.Bearer, func(string) bool { return true }) != nil:
 		return l.use(ctx, flags)
 	case errors.Is(err, errAnswers):
 		return newAttachment(baseURL(at), flags.Bearer, control.Joined), nil, nil
@@ -194,18 +194,12 @@ func (l *Launcher) complete(ctx context.Context, a *Attachment, server *sharedse
 		return nil
 	case alive():
 		return fmt.Errorf("the daemon, process %d, has not answered within %s; `mcp-combiner restart` replaces it: %w", server.PID, bootWait, err)
-	case a.Mode == control.Launched && !a.answers(ctx):
+	case a.Mode == control.Launched && probe(ctx, a.Control.BaseURL, "") == nil:
 		return l.ended()
-	case server == nil && a.answers(ctx):
+	case server == nil && probe(ctx, a.Control.BaseURL, "") != nil:
 		return err
 	}
 	return errEnded
-}
-
-// answers reports whether any combiner does at the attachment's address.
-func (a *Attachment) answers(ctx context.Context) bool {
-	_, err := await(ctx, &control.Client{BaseURL: a.Control.BaseURL}, probeWait, func() bool { return false })
-	return err == nil
 }
 
 // ends reports whether a daemon is about to end, as one does that has lost the race for its port.
@@ -245,7 +239,7 @@ func (l *Launcher) compare(a *Attachment, health *control.Health, asked *daemon.
 	a.PID, a.BootID, a.Version = max(health.PID, a.PID), health.BootID, health.Version
 	a.servers = slices.Sorted(maps.Keys(health.Servers))
 	restart := "`mcp-combiner restart`"
-	if a.Mode == control.Joined || a.Mode == control.HostOwned {
+	if !a.Mode.Counted() {
 		restart = "restarting it where it was started"
 	}
 	a.Foreign = a.Mode == control.Joined || health.Gated && asked.Bearer == ""

@@ -47,9 +47,10 @@ type Launcher struct {
 
 // flags reads the daemon's command line: ours, on top of kept.
 func (l *Launcher) flags(kept ...string) (*daemon.Flags, error) {
-	ours, _ := daemon.ParseFlags(l.Flags...)
-	if i := slices.Index(kept, "--schema-fix"); ours.Given("schema-fix") && i >= 0 && i+1 < len(kept) { // a list would grow instead
-		kept = slices.Concat(kept[:i], kept[i+2:])
+	if i := slices.Index(kept, "--schema-fix"); i >= 0 && i+1 < len(kept) {
+		if ours, _ := daemon.ParseFlags(l.Flags...); ours.Given("schema-fix") { // a list would grow instead
+			kept = slices.Concat(kept[:i], kept[i+2:])
+		}
 	}
 	flags, err := daemon.ParseFlags(slices.Concat(kept, l.Flags)...)
 	if err == nil {

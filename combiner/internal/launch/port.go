@@ -31,12 +31,12 @@ func address(flags *daemon.Flags) string {
 
 func baseURL(flags *daemon.Flags) string { return "http://" + address(flags) }
 
-// probe returns the health of the combiner that has the daemon's port, or nil.
+// probe returns the health of the combiner at base, or nil.
 // Only one that is known to be there should be shown the bearer.
-func probe(ctx context.Context, flags *daemon.Flags, bearer string) *control.Health {
+func probe(ctx context.Context, base, bearer string) *control.Health {
 	ctx, cancel := context.WithTimeout(ctx, probeWait)
 	defer cancel()
-	health, _ := (&control.Client{BaseURL: baseURL(flags), Bearer: bearer}).Health(ctx)
+	health, _ := (&control.Client{BaseURL: base, Bearer: bearer}).Health(ctx)
 	return health
 }
 
@@ -46,7 +46,7 @@ func checkPort(ctx context.Context, flags *daemon.Flags) error {
 	conn, err := net.DialTimeout("tcp", address(flags), probeWait)
 	if err != nil {
 		return ctx.Err()
-	} else if _ = conn.Close(); probe(ctx, flags, "") != nil {
+	} else if _ = conn.Close(); probe(ctx, baseURL(flags), "") != nil {
 		return errAnswers
 	}
 	owner := "a program of another user"
@@ -61,13 +61,13 @@ func checkPort(ctx context.Context, flags *daemon.Flags) error {
 	return fmt.Errorf("port %d is already in use by %s, which does not answer as a combiner; end that, or choose another --port", flags.Port, owner)
 }
 
-// adopt looks for the supervisor's record of the combiner on the port. If there
+// adopt looks for the supervisor's record of the combiner at base. If there
 // is one with an acceptable name, the launcher acts on that from now on.
 //
 // Desktop clients run us with few variables, and so with another lock directory
 // than a terminal's. Unless one is chosen, the daemon's own is searched.
-func (l *Launcher) adopt(ctx context.Context, flags *daemon.Flags, bearer string, acceptable func(name string) bool) *sharedserver.Server {
-	health := probe(ctx, flags, bearer)
+func (l *Launcher) adopt(ctx context.Context, base, bearer string, acceptable func(name string) bool) *sharedserver.Server {
+	health := probe(ctx, base, bearer)
 	if health == nil {
 		return nil
 	}
@@ -91,8 +91,8 @@ func (l *Launcher) find(ctx context.Context) (*sharedserver.Server, error) {
 	if err != nil || server.Running() || l.Env[sharedserver.DirVariable] != "" {
 		return server, err
 	}
-	if flags, err := l.flags(); err == nil && probe(ctx, flags, "") != nil {
-		if elsewhere := l.adopt(ctx, flags, flags.Bearer, func(name string) bool { return name == l.Name }); elsewhere != nil {
+	if flags, err := l.flags(); err == nil && probe(ctx, baseURL(flags), "") != nil {
+		if elsewhere := l.adopt(ctx, baseURL(flags), flags.Bearer, func(name string) bool { return name == l.Name }); elsewhere != nil {
 			return elsewhere, nil
 		}
 	}

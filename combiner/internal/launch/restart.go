@@ -124,7 +124,7 @@ func (l *Launcher) checkReplace(ctx context.Context, old *sharedserver.Server, w
 	bearer := clienttoken.Bearer(theirs.Get)
 	if next.TokenFile == "" && bearer != "" && bearer != next.Bearer {
 		return fmt.Errorf("the restart would lose the combiner's bearer; set $%s here to the one that it has, %s", clienttoken.BearerVariable, deliberately)
-	} else if health := probe(ctx, was, ""); next.Bearer == "" && health != nil && health.Gated {
+	} else if health := probe(ctx, baseURL(was), ""); next.Bearer == "" && health != nil && health.Gated {
 		return fmt.Errorf("the restart would lose the combiner's bearer; put it back in %s, %s", was.TokenFile, deliberately)
 	}
 	var lost []string
