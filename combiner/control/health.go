@@ -11,7 +11,7 @@ const (
 	Sleeping     State = "sleeping"     // it is idle and stopped; its tools stay listed, and a call wakes it
 	Unreachable  State = "unreachable"  // its shared process did not start or does not answer; the daemon keeps trying
 	Disconnected State = "disconnected" // it failed or was lost; the daemon keeps trying
-	AuthFailed   State = "auth_failed"  // it refused our credentials; no retry until enable or restart
+	AuthFailed   State = "auth_failed"  // it refused our credentials, or waits for a login
 	Disabled     State = "disabled"     // by the config, or at run time
 )
 
@@ -23,7 +23,7 @@ type Health struct {
 	BootID       string            `json:"boot_id"` // new for each process
 	Gated        bool              `json:"gated"`   // it demands a bearer
 	Servers      map[string]Server `json:"servers"`
-	PendingOAuth []string          `json:"pending_oauth"` // the servers in state AuthFailed
+	PendingOAuth []string          `json:"pending_oauth"` // the servers in state AuthFailed, and those of whose tools some wait for a login
 	Handover     Handover          `json:"_handover"`
 
 	PID        int     `json:"pid,omitempty"`
@@ -58,6 +58,7 @@ type Server struct {
 	AuthType     *string  `json:"auth_type"`
 	SharedServer *string  `json:"shared_server"`
 	AutoApprove  []string `json:"auto_approve"`
+	Login        *Login   `json:"login,omitempty"`
 
 	Protocol string   `json:"protocol,omitempty"` // the version in use
 	PID      int      `json:"pid,omitempty"`

@@ -120,6 +120,7 @@ func newHomeIn(t *testing.T, dir string, env ...string) *home {
 	h := &home{t: t, dir: dir, env: append([]string{
 		"HOME=" + dir, "USER=tester", "PATH=" + os.Getenv("PATH"), "XDG_STATE_HOME=" + dir + "/state", "GORACE=atexit_sleep_ms=0",
 		"MCP_COMBINER_INITIAL_BACKOFF=0.1", "SHAREDSERVER_LOCKDIR=" + dir + "/locks",
+		"DBUS_SESSION_BUS_ADDRESS=unix:path=" + dir + "/bus", // or the user's own keyring would be found
 	}, env...)}
 	t.Cleanup(h.stopSupervised)
 	return h

@@ -13,7 +13,7 @@ func TestConfigsInTheDocsAreValid(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../../docs/*.md")
 	must(t, err)
-	env := config.Environment{"HOME": "/home", "GITHUB_TOKEN": "x", "GREETER_AUTH_TOKEN": "x"}
+	env := config.Environment{"HOME": "/home", "GITHUB_TOKEN": "x", "CALENDAR_SECRET": "x", "GREETER_AUTH_TOKEN": "x"}
 	examples := 0
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)

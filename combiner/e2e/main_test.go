@@ -26,8 +26,9 @@ const release, releaseVersion = "release/mcp-combiner", "1.0.1"
 func program(name string) string { return filepath.Join(binDir, name) }
 
 func TestMain(m *testing.M) {
-	if len(os.Args) == 3 && os.Args[1] == "relay" {
-		relay(os.Args[2])
+	// This program also plays a few parts in its own tests.
+	if part := map[string]func([]string){"relay": relay, "browse": browse, "conform": conform}[append(os.Args, "")[1]]; part != nil {
+		part(os.Args[2:])
 		return
 	}
 	var err error
@@ -40,7 +41,7 @@ func TestMain(m *testing.M) {
 		args = append(args, "-race")
 	}
 	args = append(args, "../cmd/mcp-combiner", "../../claude-hooks/cmd/...", "../examples/gated-server", "../../sharedserver-shim/cmd/sharedserver-shim",
-		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
+		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server", "github.com/modelcontextprotocol/go-sdk/conformance/everything-client")
 	for _, args := range [][]string{args, {"build", "-ldflags=-X main.version=" + releaseVersion, "-o", program("release") + "/", "../cmd/mcp-combiner", "../../claude-hooks/cmd/..."}} {
 		build := exec.Command("go", args...)
 		if !slices.Contains(args, "-race") {
@@ -54,8 +55,8 @@ func TestMain(m *testing.M) {
 }
 
 // relay is a stdio server whose mind is a fake in the test process.
-func relay(address string) {
-	conn, err := net.Dial("tcp", address)
+func relay(args []string) {
+	conn, err := net.Dial("tcp", args[0])
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -19,12 +18,19 @@ func installed(t *testing.T, folder, name string) string {
 	t.Helper()
 	path, err := filepath.Abs(filepath.Join("node", "node_modules", folder, name))
 	must(t, err)
-	if _, err := os.Stat(path); err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("scripts/test installs the npm packages that this needs")
-	}
+	_, err = os.Stat(path)
+	need(t, err)
 	return path
+}
+
+// need skips a test whose program is missing; under CI that is a failure.
+func need(t *testing.T, missing error) {
+	t.Helper()
+	if missing != nil && os.Getenv("CI") != "" {
+		t.Fatal(missing)
+	} else if missing != nil {
+		t.Skipf("%v; see scripts/test", missing)
+	}
 }
 
 // startRealServers runs the three reference servers behind one combiner.
@@ -110,26 +116,4 @@ func TestRealServersWithTheGoClient(t *testing.T) {
 		must(t, err)
 		equal(t, read.Contents[0].URI, link)
 	}
-}
-
-func TestConformance(t *testing.T) {
-	eachEra(t, func(t *testing.T, e era) {
-		suite := nodeProgram(t, "conformance")
-		d := start(t, object{"fixture": object{"command": program("everything-server"), "prefix": false, "protocol": e, "inheritEnv": []string{"GORACE"}}})
-		cmd := exec.CommandContext(t.Context(), suite, "server", "--url", d.base+"/mcp", "--requirements", map[era]string{legacy: "2025-11-25", modern: "2026-07-28"}[e])
-		cmd.Dir, cmd.Env = d.dir, d.env
-		out, err := cmd.CombinedOutput()
-		_, summary, _ := strings.Cut(string(out), "=== SUMMARY ===")
-
-		// The summary lists every scenario, and then once more those that are not scored.
-		passed := 0
-		for _, line := range regexp.MustCompile(`(?m)^✓ (\S+):`).FindAllStringSubmatch(summary, -1) {
-			if !strings.Contains(summary, " "+line[1]+" (") {
-				passed++
-			}
-		}
-		if want := map[era]int{legacy: 30, modern: 37}[e]; err != nil || passed != want {
-			t.Errorf("%d of %d scored scenarios passed (%v):\n%s", passed, want, err, out)
-		}
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,5 +45,6 @@ func (a *app) mockCommand() *cobra.Command {
 	flags.StringVar(&tools, "tools", "", "`file` of tool specs to serve instead of echo and add, or - for standard input")
 	flags.StringVar(&o.StateDir, "state-dir", "", "`folder` in which to count boots")
 	flags.BoolVar(&o.OAuth, "oauth", false, "demand an OAuth login, and be its authorization server")
+	flags.DurationVar(&o.TokenLifetime, "token-lifetime", time.Hour, "how long an OAuth token lasts")
 	return command
 }

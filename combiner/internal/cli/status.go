@@ -74,7 +74,12 @@ func (a *app) printServer(name string, width int, server control.Server) {
 	for _, warning := range server.Warnings {
 		a.printf("      %s", plain.Line(warning))
 	}
-	if server.Error != "" {
+	if server.Login != nil {
+		for _, line := range describeLogin(server.Login) {
+			a.printf("      %s", plain.Line(line))
+		}
+	}
+	if explained := server.State == control.AuthFailed && server.Login != nil && server.Login.State != control.LoggedIn; server.Error != "" && !explained {
 		a.printf("      %s", plain.Line(server.Error))
 	}
 	if server.State != control.Ready && server.State != control.Sleeping {

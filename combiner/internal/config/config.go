@@ -97,6 +97,7 @@ type Connection struct {
 
 	URL     string
 	Headers map[string]string // the bearer included
+	OAuth   *OAuth            // nil if the entry has other credentials
 	Shared  *SharedServer     // the process behind the URL; nil if we do not run it
 
 	// Secrets are the values above that must not be shown or logged.

@@ -48,14 +48,18 @@ func basicVariables() Globs {
 		XDG_* DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS`)
 }
 
+// IsOwnVariable reports whether a variable is the combiner's, and so may hold one of its secrets.
+func IsOwnVariable(name string) bool {
+	return strings.Contains(name, "MCP_COMBINER_") || strings.HasPrefix(name, "MCP_COMPANION_")
+}
+
 // inherited returns the variables that a child gets without being given them
 // in env: the basic ones, and those that match inherit. The combiner's own,
 // which include its bearer, pass only by their exact name.
 func (e Environment) inherited(inherit Globs) Environment {
 	basic, child := basicVariables(), Environment{}
 	for name, value := range e {
-		own := strings.Contains(name, "MCP_COMBINER_") || strings.HasPrefix(name, "MCP_COMPANION_")
-		if basic.Match(name) || slices.Contains(inherit, name) || !own && inherit.Match(name) {
+		if basic.Match(name) || slices.Contains(inherit, name) || !IsOwnVariable(name) && inherit.Match(name) {
 			child[name] = value
 		}
 	}

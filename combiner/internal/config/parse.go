@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -21,6 +22,7 @@ type parser struct {
 	path     string
 	lineEnds []int // the offset of each line feed
 	env      Environment
+	tokens   TokenSettings
 
 	faults, warnings []string
 	variables        Globs
@@ -110,7 +112,8 @@ func readTop(root node, cfg *Config) {
 	cfg.MaxToolName = top.take("maxToolName").integer(DefaultMaxToolName, MinMaxToolName, 1024)
 	top.take("$schema")
 	top.take("inputs") // VS Code's prompts; a server that needs one says so
-	unsupported(top, "oauth", "view", "directTools", "ui")
+	unsupported(top, "view", "directTools", "ui")
+	root.tokens = readTokenSettings(top.take("oauth"))
 	cfg.Permissions, cfg.Builtins = readPermissions(top.take("permissions")), readBuiltins(top.take("builtins"))
 	cfg.Isolation = readIsolation(top.take("isolation"))
 
@@ -144,6 +147,9 @@ func unsupported(o *object, names ...string) {
 
 // variable resolves one ${reference} in n.
 func (n node) variable(name, fallback string, hasFallback bool) string {
+	if path, isFile := strings.CutPrefix(name, "file:"); isFile {
+		return n.secretFile(path, fallback, hasFallback)
+	}
 	n.variables = append(n.variables, name)
 	value, set := n.env[name]
 	if set {
@@ -165,6 +171,34 @@ func (n node) variable(name, fallback string, hasFallback bool) string {
 		n.warn("${%s} is not set, so it is empty", name)
 	}
 	return fallback
+}
+
+// secretFile resolves ${file:path} in n.
+func (n node) secretFile(path, fallback string, hasFallback bool) string {
+	if strings.Contains(path, "${") {
+		n.fail("a reference cannot hold another; a file's path may start with ~, or be relative to the config")
+		return ""
+	}
+	path = n.resolve(strings.TrimSpace(path))
+	text, err := readText(path)
+	value, report := strings.TrimSpace(string(text)), n.problem
+	if n.strict {
+		report = n.fail
+	}
+	switch {
+	case hasFallback && errors.Is(err, fs.ErrNotExist):
+		return fallback
+	case err != nil:
+		report("${file:…}: %v", err)
+	case value == "":
+		report("${file:…}: %s is empty", path)
+	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
+		report("${file:…}: %s is not UTF-8 text", path)
+		return ""
+	case n.entry != nil:
+		n.entry.addSecret(value)
+	}
+	return value
 }
 
 // problem records why the server being read cannot start here. Unlike a fault,

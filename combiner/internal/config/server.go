@@ -12,8 +12,8 @@ import (
 
 	"github.com/joho/godotenv"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/origin"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
-	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 func readServer(name string, n node, shared map[string]*SharedServer) *Server {
@@ -159,12 +159,13 @@ func readProcess(entry *object, command node, s *Server, inherit Globs) {
 }
 
 // readPath returns an absolute path. A relative one starts at the config's folder.
-func readPath(n node) string {
-	path := n.env.ExpandHome(n.text())
-	if path == "" || filepath.IsAbs(path) {
+func readPath(n node) string { return n.resolve(n.text()) }
+
+func (p *parser) resolve(path string) string {
+	if path = p.env.ExpandHome(path); path == "" || filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(filepath.Dir(n.path), path)
+	return filepath.Join(filepath.Dir(p.path), path)
 }
 
 func readEnvFile(n node) map[string]string {
@@ -195,7 +196,7 @@ func readRemote(entry *object, address node, s *Server) {
 	if address.kind() == '"' {
 		written := address.written()
 		s.Shown.URL = maskURL(written)
-		if u, err := url.Parse(c.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		if u, err := url.Parse(c.URL); err != nil || !origin.IsWeb(u) {
 			report := address.fail
 			if s.Disabled || strings.Contains(written, "${") {
 				report = address.problem
@@ -214,7 +215,7 @@ func readRemote(entry *object, address node, s *Server) {
 			c.setHeader(value, name, value.scalar())
 		}
 	}
-	readAuth(entry.take("auth"), s)
+	readAuth(entry, s)
 }
 
 func (c *Connection) setHeader(from node, name, value string) {
@@ -223,31 +224,4 @@ func (c *Connection) setHeader(from node, name, value string) {
 	}
 	c.Headers[http.CanonicalHeaderKey(name)] = value
 	c.addSecret(value[strings.LastIndexByte(value, ' ')+1:]) // less a scheme such as Bearer
-}
-
-func readAuth(n node, s *Server) {
-	switch n.kind() {
-	case 'n':
-		return
-	case '"':
-		if n.text() != "oauth" {
-			n.fail(`expected "oauth", or an object such as {"bearer": "${TOKEN}"}`)
-		}
-	default:
-		auth := n.object()
-		bearer := auth.take("bearer")
-		oauth := slices.ContainsFunc([]string{"oauth", "CLIENT_ID"}, func(name string) bool { return auth.take(name).present() })
-		if bearer.present() {
-			s.Shown.AuthType = "bearer"
-			if token := strings.TrimSpace(bearer.text()); token != "" {
-				s.Connection.setHeader(bearer, clienttoken.BearerHeader, clienttoken.BearerValue(token))
-			}
-			return
-		} else if !oauth {
-			auth.unknown(func(member node, _, meant string) { member.fail(`expected "bearer" or "oauth"%s`, suggestion(meant)) })
-			return
-		}
-	}
-	s.Shown.AuthType = "oauth"
-	n.warn("this version cannot log in with OAuth; it connects without a login")
 }

@@ -10,18 +10,26 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/browser"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/builtin"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/front"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/oauth"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/vault"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
@@ -46,6 +54,9 @@ type Options struct {
 	Port                 int // 0 picks a free one
 	Bearer               string
 	AllowUnauthenticated bool // permits listening beyond loopback with no bearer
+
+	CacheTokens *bool  // overrides the config's "oauth" block, unless nil
+	TokenDir    string // likewise, unless ""
 
 	SchemaFixes                   schema.Fixes
 	ValidateInput, ValidateOutput bool
@@ -88,9 +99,13 @@ func Run(ctx context.Context, o Options) error {
 	defer work.Wait()
 	guard := process.NewGuard(o.Reaper...)
 	defer guard.Close()
+	logins := oauth.New(oauth.Options{
+		Log: o.Log, Browser: browser.Browser{Env: o.Env}, Version: o.Version, Command: commandFor(address), Cache: o.CacheTokens, Dir: o.TokenDir,
+		Keys: &vault.Keys{Variable: o.Env[vault.KeyVariable], File: filepath.Join(o.StateDir, "token.key")},
+	})
 	core := gateway.New(gateway.Options{
 		Upstream: upstream.Options{
-			Guard: guard, Log: o.Log, Timing: o.Timing, Chats: kept.chats,
+			Guard: guard, Log: o.Log, Timing: o.Timing, Chats: kept.chats, Logins: logins,
 			Shared:   &upstream.SharedProcesses{Supervisor: o.Supervisor, LogDir: o.StateDir},
 			CacheDir: kept.cacheDir, HeadStart: time.Now().Add(headStart),
 			Identity: wire.Marshal(map[string]string{"name": "mcp-combiner", "version": o.Version}),
@@ -119,10 +134,25 @@ func Run(ctx context.Context, o Options) error {
 	<-running.Done()
 	o.Log.Info("shutting down")
 	drain(server, face)
+	work.Go(logins.Close) // while the servers stop
 	if ctx.Err() == nil {
 		return context.Cause(running)
 	}
 	return nil
+}
+
+// commandFor returns a function that spells the CLI's commands for the daemon at address.
+func commandFor(address *net.TCPAddr) func(args ...string) string {
+	var flags []string
+	if host := address.IP.String(); host != control.DefaultHost && !address.IP.IsUnspecified() {
+		flags = []string{"--host", host}
+	}
+	if address.Port != control.DefaultPort {
+		flags = append(flags, "--port", strconv.Itoa(address.Port))
+	}
+	return func(args ...string) string {
+		return shellescape.QuoteCommand(slices.Concat([]string{"mcp-combiner"}, args, flags))
+	}
 }
 
 // Address returns where the daemon is to listen, if it may.

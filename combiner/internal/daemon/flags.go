@@ -63,6 +63,14 @@ func NewFlags(set *pflag.FlagSet) *Flags {
 		set.BoolFunc("no-"+check.name, "", func(string) error { *check.on = false; return nil })
 		_ = set.MarkHidden("no-" + check.name)
 	}
+	set.BoolFunc("oauth-cache", "store logins, whatever the config's \"oauth\" block says (--no-oauth-cache keeps them in memory)", func(text string) error {
+		on, err := strconv.ParseBool(text)
+		f.CacheTokens = &on
+		return err
+	})
+	set.BoolFunc("no-oauth-cache", "", func(string) error { f.CacheTokens = new(false); return nil })
+	_ = set.MarkHidden("no-oauth-cache")
+	set.StringVar(&f.TokenDir, "oauth-token-dir", "", "`folder` in which logins are stored (default: as in the config)")
 	set.StringVar(&f.staleGrace, "stale-tool-grace", "", "`seconds` for which a server that is down keeps its tools listed (default 30)")
 	set.StringVar(&f.LogFile, "log-file", "", "log to this `file` as well as to standard error, or \"none\" (default: in the state folder)")
 	set.StringVar(&f.levelName, "log-level", "info", "`level`: trace, debug, info, warn or error")
@@ -103,20 +111,23 @@ func (f *Flags) Args(env config.Environment) []string {
 			args = append(args, name, strings.Join(list.GetSlice(), ","))
 		case flag.NoOptDefVal != "":
 			args = append(args, name)
-		case flag.Name == "config" || flag.Name == "auth-token-file" || flag.Name == "log-file" && value != "none":
+		case flag.Name == "config" || flag.Name == "auth-token-file" || flag.Name == "oauth-token-dir" || flag.Name == "log-file" && value != "none":
 			path, _ := filepath.Abs(env.ExpandHome(value))
 			args = append(args, name, path)
 		default:
 			args = append(args, name, value)
 		}
 	})
+	if f.CacheTokens != nil {
+		args = append(args, map[bool]string{true: "--oauth-cache", false: "--no-oauth-cache"}[*f.CacheTokens])
+	}
 	return args
 }
 
 // Resolve checks the flags, and completes the options from them and from env.
 // It reads no config. note hears of a token file that is passed over.
 func (f *Flags) Resolve(env config.Environment, note func(format string, args ...any)) (err error) {
-	f.Env = env
+	f.Env, f.TokenDir = env, env.ExpandHome(f.TokenDir)
 	fixes := f.fixes
 	if f.normalize {
 		fixes = append([]string{"anyof_type_hoist"}, fixes...)

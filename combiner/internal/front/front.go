@@ -27,6 +27,8 @@ const (
 	MaxSessions     = 10_000 // also of listen streams, and of calls held for an answer
 )
 
+var errShutdown = errors.New("the combiner is shutting down")
+
 // Options configures the front.
 type Options struct {
 	Gateway *gateway.Gateway
@@ -84,7 +86,7 @@ func isProtected(path string) bool { return path != "/health" && !strings.HasPre
 func (f *Front) EndStreams() { f.stopStreams() }
 
 // EndCalls fails the calls that are still running.
-func (f *Front) EndCalls() { f.endCalls(errors.New("the combiner is shutting down")) }
+func (f *Front) EndCalls() { f.endCalls(errShutdown) }
 
 // Close ends everything and waits for it. No request may be in progress.
 func (f *Front) Close() {

@@ -44,7 +44,7 @@ func (f *Front) serveSession(x exchange) {
 		f.sessions.remove(s)
 		return
 	}
-	ctx, cancel := f.standing(x)
+	ctx, cancel := f.standing(x.r)
 	defer cancel()
 	out := newStream(x)
 	s.serveStream(ctx, out)
@@ -52,9 +52,9 @@ func (f *Front) serveSession(x exchange) {
 }
 
 // standing returns the context of a response that has no natural end.
-func (f *Front) standing(x exchange) (context.Context, context.CancelFunc) {
+func (f *Front) standing(r *http.Request) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(f.streams)
-	context.AfterFunc(x.r.Context(), cancel) // at the latest when the handler returns
+	context.AfterFunc(r.Context(), cancel) // at the latest when the handler returns
 	return ctx, cancel
 }
 

@@ -37,7 +37,7 @@ func (f *Front) listen(x exchange, req request, client *chat.Client) {
 		x.fail(http.StatusServiceUnavailable, req.ID, wire.Errorf(wire.CodeFailed, "the limit of %d listen streams has been reached", MaxSessions))
 		return
 	}
-	ctx, cancel := f.standing(x)
+	ctx, cancel := f.standing(x.r)
 	defer cancel()
 	l := &listenStream{
 		chats: f.Gateway.Chats(), id: req.ID, out: newStream(x), end: cancel,

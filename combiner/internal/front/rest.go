@@ -46,6 +46,11 @@ func (f *Front) addREST(router chi.Router) {
 		"POST /pins/{server}":    f.approvePin,
 		"POST /handover/prepare": func(*http.Request) (any, error) { return f.Flush() },
 
+		"POST /logins/{server}":      f.beginLogin,
+		"DELETE /logins/{server}":    f.logout,
+		"GET /logins/{server}/{id}":  f.awaitLogin,
+		"POST /logins/{server}/{id}": f.answerLogin,
+
 		"GET /sessions":                         f.listSessions,
 		"GET /sessions/map":                     f.sessionMap,
 		"GET /sessions/token/{token}":           f.withToken(f.tokenSession),
@@ -90,11 +95,11 @@ func (f *Front) approvePin(r *http.Request) (any, error) {
 	return conflictUnlessNotFound(f.Gateway.ApprovePin(r.Context(), pathValue(r, "server"), seen.Digest))
 }
 
-func conflictUnlessNotFound(review *control.PinReview, err error) (any, error) {
+func conflictUnlessNotFound(body any, err error) (any, error) {
 	if _, notFound := errors.AsType[gateway.NotFound](err); err != nil && !notFound {
 		err = &control.Error{Status: http.StatusConflict, Message: err.Error()}
 	}
-	return review, err
+	return body, err
 }
 
 // pathValue returns a segment of the path. chi leaves it escaped if the path has

@@ -37,7 +37,7 @@ func (g *Gateway) Health(detail bool) *control.Health {
 		status.AutoApprove = append([]string{}, status.AutoApprove...)
 		status.Tools, status.Prompts = len(section.Entries[wire.Tools]), len(section.Entries[wire.Prompts])
 		status.Resources, status.Withheld = len(section.Entries[wire.Resources]), len(section.Withheld)
-		if status.State == control.AuthFailed {
+		if login := states[i].Login; status.State == control.AuthFailed || login != nil && login.State != control.LoggedIn {
 			health.PendingOAuth = append(health.PendingOAuth, def.Name)
 		}
 		health.Servers[def.Name] = status

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/origin"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
@@ -65,7 +66,7 @@ func (l *Launcher) Attach(ctx context.Context) (*Attachment, error) {
 		return l.attach(ctx, flags)
 	}
 	address, err := url.Parse(hosted)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || !origin.IsWeb(address) {
 		return nil, daemon.Usagef("$%s is not a URL such as %s", control.HostURLVariable, clienttoken.URL(baseURL(flags), ""))
 	} else if !flags.Given("port") {
 		a := newAttachment(clienttoken.Base(hosted), flags.Bearer, control.HostOwned)

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/daemon"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/vault"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
 	"github.com/mcpcombiner/mcp-combiner/sharedserver-shim/proc"
@@ -133,7 +134,9 @@ func (l *Launcher) checkReplace(ctx context.Context, old *sharedserver.Server, w
 			lost = append(lost, "$"+name)
 		}
 	}
-	if lost != nil {
+	if l.Env[vault.KeyVariable] != theirs[vault.KeyVariable] && usesKeyVariable(probe(ctx, baseURL(was), next.Bearer)) {
+		return fmt.Errorf("the restart would lock the stored logins; set $%s here to the one that the combiner has, %s", vault.KeyVariable, deliberately)
+	} else if lost != nil {
 		return fmt.Errorf("the restart would lose %s, which the config uses; restart from a shell that has that, %s", strings.Join(lost, ", "), deliberately)
 	}
 	if _, err := os.Stat(daemon.StorePath(l.StateDir, was.Port)); err != nil && len(theirs) > 0 &&
@@ -141,4 +144,11 @@ func (l *Launcher) checkReplace(ctx context.Context, old *sharedserver.Server, w
 		return fmt.Errorf("the restart would lose the chats' state, which is not in %s; give $HOME and $XDG_STATE_HOME the combiner's values, %s", l.StateDir, deliberately)
 	}
 	return nil
+}
+
+// usesKeyVariable reports whether a daemon has opened a login with the key in its environment.
+func usesKeyVariable(health *control.Health) bool {
+	return health != nil && slices.ContainsFunc(slices.Collect(maps.Values(health.Servers)), func(s control.Server) bool {
+		return s.Login != nil && s.Login.Key == string(vault.Variable)
+	})
 }

@@ -24,7 +24,7 @@ func (m *mock) serveHTTP(ctx context.Context) error {
 	mux := http.NewServeMux()
 	path, endpoint := m.endpoint()
 	if m.OAuth {
-		endpoint = addAuthorizationServer(mux, path)(endpoint)
+		endpoint = addAuthorizationServer(mux, path, m.TokenLifetime)(endpoint)
 	}
 	mux.Handle(path, endpoint)
 	m.addRoutes(mux)

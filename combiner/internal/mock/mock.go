@@ -31,6 +31,7 @@ type Options struct {
 	Tools         []byte // JSON specs; nil means echo and add
 	StateDir      string // where boots are counted; "" means nowhere
 	OAuth         bool
+	TokenLifetime time.Duration
 	Log           io.Writer
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,10 +14,10 @@ import (
 	"golang.org/x/oauth2"
 )
 
-const tokenLifetime = time.Hour
-
 // authorizationServer approves every login at once.
 type authorizationServer struct {
+	lifetime time.Duration // of an access token
+
 	mu      sync.Mutex
 	codes   map[string]string // → PKCE challenge
 	refresh map[string]bool
@@ -25,8 +26,8 @@ type authorizationServer struct {
 
 // addAuthorizationServer adds the OAuth routes, and returns the guard for the
 // MCP endpoint at path.
-func addAuthorizationServer(mux *http.ServeMux, path string) func(http.Handler) http.Handler {
-	s := &authorizationServer{codes: map[string]string{}, refresh: map[string]bool{}, access: map[string]time.Time{}}
+func addAuthorizationServer(mux *http.ServeMux, path string, lifetime time.Duration) func(http.Handler) http.Handler {
+	s := &authorizationServer{lifetime: lifetime, codes: map[string]string{}, refresh: map[string]bool{}, access: map[string]time.Time{}}
 	const resourceMetadata = "/.well-known/oauth-protected-resource"
 	for _, pattern := range []string{resourceMetadata, resourceMetadata + path} {
 		route(mux, "GET "+pattern, func(r *http.Request) (object, error) {
@@ -98,6 +99,6 @@ func (s *authorizationServer) token(r *http.Request) (object, error) {
 		return nil, errors.New("invalid_grant")
 	}
 	access, refresh := rand.Text(), rand.Text()
-	s.access[access], s.refresh[refresh] = time.Now().Add(tokenLifetime), true
-	return object{"access_token": access, "token_type": "Bearer", "expires_in": tokenLifetime.Seconds(), "refresh_token": refresh}, nil
+	s.access[access], s.refresh[refresh] = time.Now().Add(s.lifetime), true
+	return object{"access_token": access, "token_type": "Bearer", "expires_in": math.Ceil(s.lifetime.Seconds()), "refresh_token": refresh}, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/oauth"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -71,6 +72,7 @@ type conn struct {
 type link struct {
 	*Options
 	def    *config.Connection
+	login  *oauth.Login // nil if the server has other credentials, or needs none
 	log    *slog.Logger
 	output *output
 	notify func(Notice)

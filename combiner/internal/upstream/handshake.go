@@ -138,16 +138,27 @@ func (c *conn) handshake(ctx context.Context, era config.Era) error {
 	case c.ctx.Err() != nil:
 		return errProbeFatal
 	}
-	return c.initialize(ctx)
+	err := c.initialize(ctx)
+	if err != nil && isRefusedLogin(probeErr) && !isRefusedLogin(err) { // it may be modern only
+		return probeErr
+	}
+	return err
 }
 
 func (c *conn) discover(ctx context.Context) (*peer, error) {
-	result, err := c.roundTrip(ctx, c.ownRequest(&peer{modern: true, version: wire.ModernVersion}, wire.Discover, nil))
+	ask := func() (wire.Object, error) {
+		return c.roundTrip(ctx, c.ownRequest(&peer{modern: true, version: wire.ModernVersion}, wire.Discover, nil))
+	}
+	hasOurs := func(versions wire.Raw) bool {
+		return slices.ContainsFunc(versions.Elements(), func(v wire.Raw) bool { return v.Text() == wire.ModernVersion })
+	}
+	result, err := ask()
+	if refused, ok := errors.AsType[*statusError](err); ok && refused.rpc != nil && hasOurs(refused.rpc.At("data", "supported")) {
+		result, err = ask() // a client is to retry with a version that the refusal lists
+	}
 	if err != nil {
 		return nil, err
-	}
-	versions := result.Get("supportedVersions")
-	if !slices.ContainsFunc(versions.Elements(), func(v wire.Raw) bool { return v.Text() == wire.ModernVersion }) {
+	} else if !hasOurs(result.Get("supportedVersions")) {
 		return nil, fmt.Errorf("the server does not list version %s", wire.ModernVersion)
 	}
 	return newPeer(wire.ModernVersion, "", result), nil

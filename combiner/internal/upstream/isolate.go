@@ -80,7 +80,8 @@ func (iso *isolation) acquire(ctx context.Context, call *Call, standing *conn, d
 		}
 		if usable && p.err != nil {
 			release()
-			return nil, nil, fmt.Errorf("server '%s' could not open this chat's session: %s", iso.server, iso.run.def.Redact(p.err.Error()))
+			iso.run.noteOutcome(p.err)
+			return nil, nil, fmt.Errorf("server '%s' could not open this chat's session: %s", iso.server, iso.run.redact(p.err.Error()))
 		} else if usable {
 			p.conn.meet(ctx, call, true)
 			return p.conn, release, nil
@@ -183,7 +184,7 @@ func (iso *isolation) open(opener *Call, standing *conn) (*conn, error) {
 	id, known := opener.Client.Chat, standing.peer.Load()
 	l := *iso.run.link
 	l.owner, l.opener, l.roots = id, opener, opener.Client.CanAnswer(wire.ListRoots, nil)
-	l.output = &output{log: l.log, redact: l.def.Redact} // status shows the standing one's to every chat
+	l.output = &output{log: l.log, redact: l.redact} // status shows the standing one's to every chat
 	l.opened = func(session *peer) error { return iso.remember(id, session) }
 	l.notify = func(notice Notice) {
 		notice.Chat = id

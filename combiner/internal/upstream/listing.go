@@ -100,6 +100,9 @@ func (s *Server) track(r *run, c *conn, list wire.List, fetched signal) {
 	for {
 		c.listChanged[list].clear() // a change announced from here on gets its own fetch
 		items, err := c.fetch(c.ctx, list)
+		if list == wire.Tools && neededLogin(err) != nil { // some servers shake hands with anyone
+			c.fail(err)
+		}
 		if c.ctx.Err() != nil {
 			return
 		}
@@ -132,7 +135,7 @@ func (s *Server) storeLocked(c *conn, list wire.List, items []wire.Object, err e
 	}
 	if list != wire.Tools {
 		if s.listFailures[list] = ""; err != nil {
-			s.listFailures[list] = list.Method() + " failed: " + c.def.Redact(err.Error())
+			s.listFailures[list] = list.Method() + " failed: " + c.redact(err.Error())
 			return
 		}
 	}
@@ -154,6 +157,9 @@ func (s *Server) storeLocked(c *conn, list wire.List, items []wire.Object, err e
 	case err == nil:
 		if s.state != control.Ready {
 			c.log.Info("server is ready", "tools", len(items), "protocol", peer.version)
+			if c.login != nil {
+				c.login.Connected()
+			}
 		}
 		s.state, s.problem, s.recalled = control.Ready, nil, false
 		s.confirmListsLocked()

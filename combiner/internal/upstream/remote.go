@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net"
 	"net/http"
@@ -13,8 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/origin"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 const eventStream = "text/event-stream"
@@ -38,21 +41,15 @@ func newRemote(c *conn) (*remote, error) {
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     90 * time.Second,
-		DisableCompression:  isLoopback(address),
+		DisableCompression:  origin.IsLoopback(address.Hostname()),
 	}
 	return &remote{c, address, &http.Client{Transport: transport, CheckRedirect: checkRedirect}}, nil
 }
 
-func isLoopback(address *url.URL) bool {
-	return address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()
-}
-
-func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
-
 // checkRedirect keeps a server's credentials with that server.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	switch {
-	case !sameOrigin(next.URL, via[0].URL):
+	case !origin.Same(next.URL, via[0].URL):
 		return fmt.Errorf("it redirects to %s://%s; if you trust that, put it in the url", next.URL.Scheme, next.URL.Host)
 	case next.Method != via[0].Method || len(via) > 5:
 		return http.ErrUseLastResponse
@@ -64,11 +61,6 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 // client's request, such as its bearer or chat token, is among either. A status
 // other than 2xx is a *statusError.
 func (r *remote) do(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, "", bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	req.URL, req.Header, req.Host = to, header, r.conn.def.Headers["Host"]
 	for name, value := range r.conn.def.Headers {
 		if header[name] == nil {
 			header[name] = []string{value}
@@ -77,12 +69,31 @@ func (r *remote) do(ctx context.Context, method string, to *url.URL, header http
 	if body != nil {
 		header["Content-Type"] = []string{"application/json"}
 	}
-	resp, err := r.client.Do(req)
+	send := func(token string) (*http.Response, error) {
+		req, err := http.NewRequestWithContext(ctx, method, "", bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		if req.URL, req.Header, req.Host = to, header, r.conn.def.Headers["Host"]; token != "" {
+			req.Header = maps.Clone(header) // the transport may still be reading those of a first try
+			req.Header[clienttoken.BearerHeader] = []string{clienttoken.BearerValue(token)}
+		}
+		return r.client.Do(req)
+	}
+	var resp *http.Response
+	var err error
+	if login := r.conn.login; login != nil {
+		resp, err = login.Send(ctx, send)
+	} else {
+		resp, err = send("")
+	}
 	if err != nil {
 		if ctx.Err() == nil {
 			r.conn.doubt.raise()
 		}
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		if need := neededLogin(err); need != nil {
+			err = &statusError{status: need.Status, login: need}
+		} else if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // the wrapper quotes the URL, which may hold a key
 		}
 		return nil, err
@@ -99,9 +110,15 @@ type statusError struct {
 	status int
 	text   string      // from the body
 	rpc    *wire.Error // the JSON-RPC error in the body, if there is one
+	login  error       // what the user can do about it, if it asks for OAuth
 }
 
+func (e *statusError) Unwrap() error { return e.login }
+
 func (e *statusError) Error() string {
+	if e.login != nil {
+		return e.login.Error()
+	}
 	return strings.TrimSuffix(fmt.Sprintf("HTTP %d %s: %s", e.status, http.StatusText(e.status), e.text), ": ")
 }
 
@@ -120,17 +137,11 @@ func (r *remote) refusal(resp *http.Response) *statusError {
 	} else if mediaType(resp) == "text/html" {
 		text = ""
 	}
-	e.text = plain.Start(r.conn.def.Redact(strings.Join(strings.Fields(text), " ")), 200)
+	e.text = plain.Start(r.conn.redact(strings.Join(strings.Fields(text), " ")), 200)
 	if e.status == http.StatusUnauthorized {
 		r.conn.doubt.raise()
 	}
 	return e
-}
-
-// isRefusedLogin reports whether err says that our credentials will not do.
-func isRefusedLogin(err error) bool {
-	e, ok := errors.AsType[*statusError](err)
-	return ok && (e.status == http.StatusUnauthorized || e.status == http.StatusForbidden)
 }
 
 func mediaType(resp *http.Response) string {
@@ -156,23 +167,23 @@ func (r *remote) openStream(ctx context.Context, header http.Header) (io.ReadClo
 	return resp.Body, nil
 }
 
-// readEvents hands a stream's messages to the conn, until it ends or origin,
-// the request that it answers if any, has its response.
-func (r *remote) readEvents(events *wire.EventReader, origin *pending) error {
+// readEvents hands a stream's messages to the conn, until it ends or the
+// request that it answers, if any, has its response.
+func (r *remote) readEvents(events *wire.EventReader, request *pending) error {
 	for {
 		event, err := events.Next()
 		tooLarge, skipped := errors.AsType[*wire.TooLargeError](err)
 		switch {
-		case skipped && origin != nil:
+		case skipped && request != nil:
 			return unreadableError(tooLarge)
 		case skipped:
 			r.conn.unreadable(tooLarge.Ends, tooLarge)
 		case err != nil:
 			return &brokenStream{err}
 		case event.Name == "" || event.Name == "message":
-			_ = r.conn.receive(event.Data, origin) // such as a "ping" sent as data
+			_ = r.conn.receive(event.Data, request) // such as a "ping" sent as data
 		}
-		if origin != nil && origin.answered() {
+		if request != nil && request.answered() {
 			return nil
 		}
 	}

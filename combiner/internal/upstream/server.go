@@ -82,9 +82,10 @@ func (s *Server) start(def *config.Connection, afresh bool) {
 	log := s.options.Log.With("server", s.name)
 	r := &run{done: make(chan struct{}), retry: newSignal(), wanted: newSignal(), link: &link{
 		Options: s.options, def: def, log: log, topics: &s.topics, roots: def.Isolate,
-		output: &output{log: log, redact: def.Redact},
+		login:  s.options.Logins.For(s.name, def, s.loggedIn),
 		notify: func(notice Notice) { s.observer.Notified(s, notice) },
 	}}
+	r.output = &output{log: log, redact: r.redact}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	r.cache = newListCache(r.link)
 	r.stayUntil.Store(new(time.Time))
@@ -113,6 +114,9 @@ func (s *Server) start(def *config.Connection, afresh bool) {
 		var work sync.WaitGroup
 		defer work.Wait()
 		work.Go(func() { s.saveLists(r) })
+		if r.login != nil {
+			work.Go(func() { r.login.Keep(r.ctx) })
+		}
 		if r.chats != nil {
 			r.chats.restore()
 			work.Go(r.chats.tend)
@@ -197,7 +201,8 @@ func (s *Server) Wake(ctx context.Context) error {
 		if s.conn != nil {
 			return s.conn.ctx.Err() == nil // else its supervisor is about to notice
 		}
-		if (s.state == control.Disconnected || s.state == control.Unreachable) && time.Now().After(s.run.earliest) {
+		// The key of a locked login may have come back, or another daemon have logged in.
+		if (s.state == control.Disconnected || s.state == control.Unreachable || neededLogin(s.problem) != nil) && time.Now().After(s.run.earliest) {
 			s.retryLocked()
 		}
 		return true
@@ -248,7 +253,7 @@ func (s *Server) connLocked() (*conn, error) {
 
 // failure returns an error of ours about the server, without its secrets.
 func (s *Server) failure(l *link, what string, cause error) error {
-	return fmt.Errorf("server '%s' %s: %s", s.name, what, l.def.Redact(cause.Error()))
+	return fmt.Errorf("server '%s' %s: %s", s.name, what, l.redact(cause.Error()))
 }
 
 // Call relays a call. An error that the server answered with is a
@@ -261,6 +266,7 @@ func (s *Server) Call(ctx context.Context, call *Call) (wire.Object, error) {
 	}
 	defer release()
 	result, err := c.relay(ctx, call)
+	c.noteOutcome(err)
 	return result, s.explain(c, "did not finish the call", err)
 }
 
@@ -353,8 +359,11 @@ func (s *Server) Status(status *control.Server) {
 		return
 	}
 	status.Restarts, status.Stderr = s.run.restarted, s.run.output.last()
+	if s.run.login != nil {
+		status.Login = s.run.login.Status()
+	}
 	if s.problem != nil {
-		status.Error = s.run.def.Redact(s.problem.Error())
+		status.Error = s.run.redact(s.problem.Error())
 	}
 	if s.conn != nil {
 		status.Warnings = slices.DeleteFunc(slices.Clone(s.listFailures[:]), func(text string) bool { return text == "" })

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/origin"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -52,7 +53,7 @@ func (t *sseTransport) read(opened chan<- struct{}) error {
 		}
 	}
 	t.endpoint, err = t.url.Parse(strings.TrimSpace(string(event.Data)))
-	if err != nil || !sameOrigin(t.endpoint, t.url) {
+	if err != nil || !origin.Same(t.endpoint, t.url) {
 		return errors.New("its endpoint event names another origin than the url does")
 	}
 	close(opened)

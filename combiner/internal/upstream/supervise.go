@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/origin"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -58,7 +60,7 @@ func (s *Server) supervise(r *run) {
 			s.wentDown(r, err, 0)
 			c.close()
 		}
-		if backoff = r.nextBackoff(backoff, lasted); isRefusedLogin(err) {
+		if backoff = r.nextBackoff(backoff, lasted); awaitsUser(err) {
 			pause(r.ctx, untilWoken, r.retry)
 		} else {
 			pause(r.ctx, backoff, r.retry)
@@ -91,7 +93,7 @@ func (l *link) nextBackoff(last, lasted time.Duration) time.Duration {
 		return 0
 	}
 	limit := l.Timing.MaxBackoff
-	if address, err := url.Parse(l.def.URL); l.def.Transport == config.Stdio || l.def.Shared != nil || err == nil && isLoopback(address) {
+	if address, err := url.Parse(l.def.URL); l.def.Transport == config.Stdio || l.def.Shared != nil || err == nil && origin.IsLoopback(address.Hostname()) {
 		limit = l.Timing.MaxBackoffLocal
 	}
 	return min(max(2*last, l.Timing.InitialBackoff), limit)
@@ -99,14 +101,17 @@ func (l *link) nextBackoff(last, lasted time.Duration) time.Duration {
 
 // wentDown records a failure. Calls may ask for another attempt after gap.
 func (s *Server) wentDown(r *run, cause error, gap time.Duration) {
+	if r.ctx.Err() == nil {
+		r.noteOutcome(cause)
+	}
 	s.update(r, func() {
 		report := r.log.Warn
 		if s.problem != nil && s.problem.Error() == cause.Error() {
 			report = r.log.Debug
 		}
-		report("server is down", "reason", r.def.Redact(cause.Error()), "output", strings.Join(r.output.last(), "\n"))
+		report("server is down", "reason", r.redact(cause.Error()), "output", strings.Join(r.output.last(), "\n"))
 
-		s.state, s.problem, s.conn, s.trying = control.Disconnected, cause, nil, false
+		s.state, s.problem, s.conn, s.trying = control.Disconnected, cause, nil, neededLogin(cause) != nil && len(r.retry) > 0
 		r.earliest = time.Now().Add(gap)
 		if _, unreachable := errors.AsType[*unreachableError](cause); unreachable {
 			s.state = control.Unreachable
@@ -161,7 +166,8 @@ func (c *conn) watchHealth() {
 		calls := running(c.suspectsLocked(nil))
 		c.mu.Unlock()
 		switch {
-		case err == nil || answered || refused != nil && refused.rpc != nil && !isRefusedLogin(err):
+		case err == nil || answered || refused != nil && refused.rpc != nil && !isRefusedLogin(err),
+			neededLogin(err) != nil && refused.status == http.StatusForbidden: // a ping is not worth wider permissions
 			misses = 0
 		case len(calls) > 0:
 		case !final && misses+1 < c.Timing.PingMisses:

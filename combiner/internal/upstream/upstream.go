@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/oauth"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -31,6 +32,7 @@ type Options struct {
 	Timing   Timing
 	Identity wire.Raw // our name and version, as a server sees them
 
+	Logins   *oauth.Logins
 	Shared   *SharedProcesses
 	CacheDir string // for the servers' lists
 	// HeadStart is when servers whose lists are cached may start, unless a call

@@ -1,0 +1,4 @@
+package vault
+
+// reachKeyring has nothing to check: the Keychain is always there.
+func reachKeyring() error { return nil }
