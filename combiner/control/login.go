@@ -51,6 +51,7 @@ type LoginRedirect struct {
 type LoggedOut struct {
 	Server      string `json:"server"`
 	WasLoggedIn bool   `json:"was_logged_in"`
+	Revoked     bool   `json:"revoked"` // the authorization server has confirmed that
 }
 
 func loginPath(server string) string { return "/logins/" + url.PathEscape(server) }

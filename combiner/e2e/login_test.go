@@ -171,7 +171,7 @@ func TestWithoutABrowserTheRedirectIsPasted(t *testing.T) {
 func TestAClientOfTheUsersOwn(t *testing.T) {
 	t.Parallel()
 	p, port := newProvider(t, legacyHTTP, "t"), fixedPort(t)[1]
-	p.registering, p.clients["mine"] = false, providerClient{"from-a-file", "http://localhost:" + port + "/callback"}
+	p.registering, p.clients["mine"] = false, providerClient{"from-a-file", "http://localhost:" + port + "/callback", "a b"}
 	busy, err := net.Listen("tcp", "127.0.0.1:"+port)
 	must(t, err)
 	defer busy.Close()
@@ -230,12 +230,19 @@ func TestLogoutRevokesAndForgets(t *testing.T) {
 	p := newProvider(t, legacyHTTP, "t")
 	d := loggedIn(t, p)
 	equal(t, d.ctl("logout", "s").stdout, "Logged out of 's'.\n")
-	p.locked(func() { equal(t, len(p.access)+len(p.refresh), 0) })
+	p.locked(func() { equal(t, len(p.access)+len(p.refresh)+len(p.sessions), 0) })
 	lacks(t, d.files(), ".login: ")
 	equal(t, d.connect(legacy, "").names("tools"), "")
 	equal(t, d.health().Servers["s"].Login.State, control.LoginNeeded)
 	equal(t, d.ctl("logout", "s").stdout, "There was no login to 's'.\n")
 	equal(t, len(d.opened()), 1)
+
+	// It also finds what was stored before storing was turned off.
+	equal(t, d.login("s").code, 0)
+	d.stop(syscall.SIGTERM)
+	d = d.withEnv("BROWSER=").serve("--no-oauth-cache")
+	equal(t, d.ctl("logout", "s").stdout, "Logged out of 's'.\n")
+	lacks(t, d.files(), ".login: ")
 
 	d.stop(syscall.SIGTERM)
 	contains(t, d.ctl("login", "s").stderr, "mcp-combiner start")
@@ -302,4 +309,15 @@ func TestWhatAServerSaysOfItsLoginIsChecked(t *testing.T) {
 	contains(t, d.login("s").stderr, "comes from the issuer")
 	equal(t, p.count("authorization_code"), 1)
 	equal(t, d.ctl("call", "s_t").stdout, "ran t\n") // a login that fails leaves the old one
+}
+
+func TestAFailedDiscoverySaysWhyAndKeepsTheURLsSecret(t *testing.T) {
+	t.Parallel()
+	p, open := newProvider(t, modernHTTP, "t"), newFake(t, legacyHTTP, "t")
+	p.editAbout = func(about object) { about["resource"] = p.url + "/a-key-in-the-urls-path/other" }
+	d := oauthHome(t).serveOAuth(object{"s": object{"url": p.url + "/a-key-in-the-urls-path"}, "open": open.entry()})
+	said := d.login("s").stderr
+	contains(t, said, "/mcp/***/other")
+	lacks(t, said+d.output.String()+d.ctl("health").stdout, "a-key-in")
+	contains(t, d.login("open").stderr, "publishes no OAuth metadata")
 }

@@ -49,7 +49,7 @@ type provider struct {
 	bearers   []string // of each request to the resource
 }
 
-type providerClient struct{ secret, redirect string }
+type providerClient struct{ secret, redirect, scope string }
 
 func newProvider(t *testing.T, k kind, tools ...string) *provider {
 	p := &provider{
@@ -143,16 +143,18 @@ func (p *provider) serveAuthority(w http.ResponseWriter, r *http.Request) {
 	case "/register":
 		var asked struct {
 			Redirects []string `json:"redirect_uris"`
+			Scope     string
 		}
 		_ = json.NewDecoder(r.Body).Decode(&asked)
 		id := rand.Text()
-		p.clients[id] = providerClient{secretMark + rand.Text(), asked.Redirects[0]}
+		p.clients[id] = providerClient{secretMark + rand.Text(), asked.Redirects[0], asked.Scope}
 		p.counts["register"]++
 		writeJSON(w, 201, object{"client_id": id, "client_secret": p.clients[id].secret})
 	case "/authorize":
 		asked := r.URL.Query()
-		if p.clients[asked.Get("client_id")].redirect != asked.Get("redirect_uri") || asked.Get("code_challenge_method") != "S256" {
-			http.Error(w, "unknown client or redirect", http.StatusBadRequest)
+		if p.clients[asked.Get("client_id")].redirect != asked.Get("redirect_uri") || asked.Get("code_challenge_method") != "S256" ||
+			!strings.Contains(p.clients[asked.Get("client_id")].scope, asked.Get("scope")) { // as the Python SDK has it
+			http.Error(w, "unknown client, redirect or scope", http.StatusBadRequest)
 			return
 		}
 		answer := url.Values{"code": {secretMark + rand.Text()}, "state": asked["state"], "iss": {p.issuer}}
@@ -166,6 +168,8 @@ func (p *provider) serveAuthority(w http.ResponseWriter, r *http.Request) {
 		delete(p.access, r.FormValue("token"))
 	case p.tokenPath:
 		p.issueLocked(w, r)
+	case "/.well-known/openid-configuration/tenant/other":
+		fmt.Fprint(w, "<html>The home page</html>")
 	default:
 		http.NotFound(w, r)
 	}
@@ -192,7 +196,7 @@ func (p *provider) issueLocked(w http.ResponseWriter, r *http.Request) {
 	scopes = cmp.Or(scopes, asked.Get("scope"))
 	access, refresh := secretMark+rand.Text(), secretMark+rand.Text()
 	answer := object{"access_token": access, "token_type": "Bearer"}
-	if p.access[access] = scopes; p.lifetime > 0 {
+	if p.access[access] = scopes; p.lifetime != 0 {
 		answer["expires_in"] = p.lifetime
 	}
 	if rotate {
@@ -206,9 +210,13 @@ func (p *provider) issueLocked(w http.ResponseWriter, r *http.Request) {
 // test ends, no file on it may hold anything that a provider has issued.
 func oauthHome(t *testing.T, env ...string) *home {
 	h := newHome(t, env...)
-	script := h.write("my browser", "#!/bin/sh\necho \"$1\" >> \"$HOME/opened\"\n")
-	must(t, os.Chmod(script, 0o700))
 	t.Cleanup(func() { lacks(t, h.files(), secretMark) })
+	return h.withNotingBrowser()
+}
+
+func (h *home) withNotingBrowser() *home {
+	script := h.write("my browser", "#!/bin/sh\necho \"$1\" >> \"$HOME/opened\"\n")
+	must(h.t, os.Chmod(script, 0o700))
 	return h.withEnv("BROWSER=" + script)
 }
 

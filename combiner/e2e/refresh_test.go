@@ -71,7 +71,7 @@ func TestTokensAreRenewedAheadAfterSleepAndAtStart(t *testing.T) {
 func TestARefreshTokenIsKeptUnlessReplaced(t *testing.T) {
 	t.Parallel()
 	p := newProvider(t, legacyHTTP, "t")
-	p.lifetime = 0
+	p.lifetime = -1
 	d := loggedIn(t, p)
 	for i, omit := range []bool{true, true, false, false} {
 		// The daemon dies at the first use of its new token.
@@ -177,6 +177,7 @@ func TestOnlyTheRightCodeDropsALoginOrARegistration(t *testing.T) {
 			p.onToken = failWith(400, object{"error": "invalid_request", "error_description": "invalid_client"})
 		}, "invalid_request", 1},
 		{func() { clear(p.clients) }, "invalid_client", 2},
+		{func() { p.onToken = failWith(401, object{"error": "unauthorized_client"}) }, "unauthorized_client", 3},
 	} {
 		p.locked(step.spoil)
 		p.expire()
@@ -223,4 +224,35 @@ func TestAShutdownWaitsForTheRefreshThatIsUnderWay(t *testing.T) {
 	receive(t, asked)
 	callAtOnce(d.restart(syscall.SIGTERM), 1)
 	equal(t, p.count("refresh_token"), 1)
+}
+
+func TestFailuresCauseNoStormOfRefreshes(t *testing.T) {
+	t.Parallel()
+	p := newProvider(t, modernHTTP, "t", "refused")
+	d := loggedIn(t, p)
+	c := d.connect(modern, "")
+	p.locked(func() {
+		p.onResource = func(w http.ResponseWriter, r *http.Request) bool {
+			return r.Header.Get("Mcp-Name") == "refused" && failWith(401, nil)(w, r)
+		}
+	})
+	for range 10 {
+		equal(t, c.call("s_refused", "{}").isError(), true)
+		equal(t, c.call("s_t", "{}").text(), "ran t")
+	}
+	equal(t, p.count("refresh_token"), 1)
+
+	c = d.restart(syscall.SIGTERM).connect(modern, "")
+	equal(t, c.call("s_t", "{}").text(), "ran t")
+	p.locked(func() {
+		p.onToken = func(w http.ResponseWriter, r *http.Request) bool {
+			w.Header().Set("Retry-After", "300")
+			return failWith(429, nil)(w, r)
+		}
+	})
+	p.expire()
+	for range 10 {
+		contains(t, c.call("s_t", "{}").text(), "429")
+	}
+	equal(t, p.count("refresh_token"), 2)
 }

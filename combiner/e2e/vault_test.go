@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,7 +40,7 @@ func TestALoginIsLockedWithoutItsKey(t *testing.T) {
 	d.restart(syscall.SIGTERM).await("s", control.Ready)
 
 	d = without.serve()
-	equal(t, d.ctl("logout", "s").stdout, "Logged out of 's'.\n")
+	contains(t, d.ctl("logout", "s").stdout, "Logged out of 's'.", "has not revoked")
 	equal(t, d.login("s").code, 0)
 }
 
@@ -153,6 +154,9 @@ func TestWhereAndWhetherLoginsAreStored(t *testing.T) {
 		h, p := oauthHome(t).withEnv(followingBrowser()), newProvider(t, modernHTTP, "t")
 		d := h.start(object{"oauth": c.top, "servers": object{"s": p.entry("oauth", c.own)}}, c.flags...)
 		equal(t, d.ctl("restart-server", "s").code, 0)
+		h.configure(object{"oauth": c.top, "servers": object{"s": p.entry("oauth", with(maps.Collect(maps.All(c.own)), "scopes", "other"))}})
+		equal(t, d.ctl("reload").code, 0)
+		contains(t, d.await("s", control.Ready).Login.Reason, "scopes have changed")
 		if key := d.health().Servers["s"].Login.Key; c.folder == "" {
 			equal(t, key, control.InMemory)
 			lacks(t, d.files(), ".login: ", "token.key")
@@ -173,7 +177,13 @@ func TestALoginThatCannotBeStoredWorksAndIsStoredLater(t *testing.T) {
 	callAtOnce(d, 1)
 
 	must(t, os.Remove(obstacle))
-	eventually(t, "it is stored", func() bool { return d.health().Servers["s"].Login.Key == "file" })
+	d = d.restart(syscall.SIGTERM)
+	callAtOnce(d, 1)
+
+	// Nor does a running daemon lose it when the cache is cleared.
+	must(t, os.RemoveAll(obstacle))
+	p.expire()
+	callAtOnce(d, 1)
 	p.expire()
 	callAtOnce(d.restart(syscall.SIGKILL), 1)
 	equal(t, p.count("authorize"), 1)
@@ -181,7 +191,8 @@ func TestALoginThatCannotBeStoredWorksAndIsStoredLater(t *testing.T) {
 
 func TestARestartKeepsTheLoginsSettingsAndKey(t *testing.T) {
 	t.Parallel()
-	h, p, port := oauthHome(t, "MCP_COMBINER_TOKEN_KEY=correct horse").withEnv(followingBrowser()), newProvider(t, modernHTTP, "t"), fixedPort(t)
+	p, port := newProvider(t, modernHTTP, "t"), fixedPort(t)
+	h := oauthHome(t, "MCP_COMBINER_TOKEN_KEY=correct horse").withEnv(followingBrowser())
 	config := h.configure(object{"oauth": object{"cache_tokens": false}, "servers": object{"s": p.entry()}})
 	equal(t, h.run("start", "--config", config, port[0], port[1], "--", "--oauth-cache", "--oauth-token-dir", "tokens").code, 0)
 	d := &daemon{home: h, base: "http://127.0.0.1:" + port[1]}

@@ -75,6 +75,8 @@ func (a *app) logoutCommand() *cobra.Command {
 			return needsDaemon(err)
 		case r.json:
 			a.printJSON(out)
+		case out.WasLoggedIn && !out.Revoked:
+			a.printf("Logged out of '%s'. The service has not revoked the login; its account settings may let you.", plain.Line(out.Server))
 		case out.WasLoggedIn:
 			a.printf("Logged out of '%s'.", plain.Line(out.Server))
 		default:

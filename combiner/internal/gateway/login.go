@@ -28,7 +28,7 @@ func (g *Gateway) BeginLogin(ctx context.Context, name string) (*control.LoginFl
 	login.Claim()
 	starting, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
-	_ = server.Settle(starting) // its refusal says where to log in, and for what
+	_ = server.Wake(starting) // its refusal says where to log in, and for what
 	flow := login.Begin()
 	address, err := flow.URL(ctx)
 	return &control.LoginFlow{Server: name, ID: flow.ID, URL: address}, err
@@ -70,19 +70,15 @@ func (g *Gateway) AwaitLogin(ctx context.Context, name, id string) (*control.Ser
 
 // Logout forgets a server's login, and ends the sessions that were opened with it.
 func (g *Gateway) Logout(ctx context.Context, name string) (*control.LoggedOut, error) {
-	_, login, err := g.loginOf(name)
+	server, login, err := g.loginOf(name)
 	if err != nil {
 		return nil, err
 	}
-	had, err := login.Logout(ctx)
-	if err != nil {
-		return nil, err
-	}
-	_ = g.start(ctx, name, func(server *upstream.Server, def *config.Server) error { // it is expected to be refused
-		if server.Enabled() {
-			server.Start(&def.Connection)
+	if server.Enabled() { // ending a session takes the token
+		if err := g.Disable(name); err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return &control.LoggedOut{Server: name, WasLoggedIn: had}, nil
+		defer func() { _ = g.Enable(ctx, name) }() // it is expected to be refused
+	}
+	return login.Logout(ctx)
 }

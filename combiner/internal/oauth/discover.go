@@ -24,6 +24,7 @@ type provider struct {
 	*oauthex.AuthServerMeta
 	resource string
 	scopes   []string // that the server says it knows
+	guessed  bool     // nothing describes it
 }
 
 // discover finds a server's authorization server.
@@ -39,6 +40,7 @@ func (l *Login) discover(ctx context.Context, c challenge) (*provider, error) {
 	}
 	issuer := protected.AuthorizationServers[0]
 	meta, err := auth.GetAuthServerMetadata(ctx, issuer, l.httpClient())
+	guessed := meta == nil
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("reading the authorization server's metadata: %s", foreign(err.Error()))
@@ -48,7 +50,7 @@ func (l *Login) discover(ctx context.Context, c challenge) (*provider, error) {
 		meta = &oauthex.AuthServerMeta{
 			Issuer: issuer, AuthorizationEndpoint: issuer + "/authorize", TokenEndpoint: issuer + "/token", RegistrationEndpoint: issuer + "/register",
 		}
-	case !slices.Contains(meta.CodeChallengeMethodsSupported, "S256"):
+	case !slices.Contains(meta.CodeChallengeMethodsSupported, "S256") && !isMicrosoft(meta):
 		return nil, fmt.Errorf("the authorization server %s does not offer PKCE with S256, without which a login is not safe", foreign(issuer))
 	}
 	for _, endpoint := range []string{meta.AuthorizationEndpoint, meta.TokenEndpoint} {
@@ -60,7 +62,12 @@ func (l *Login) discover(ctx context.Context, c challenge) (*provider, error) {
 			return nil, fmt.Errorf("the authorization server's endpoint %.200q is refused: %w", endpoint, err)
 		}
 	}
-	return &provider{meta, protected.Resource, protected.ScopesSupported}, nil
+	return &provider{meta, protected.Resource, protected.ScopesSupported, guessed}, nil
+}
+
+// isMicrosoft recognises Entra ID, which has PKCE without saying so.
+func isMicrosoft(meta *oauthex.AuthServerMeta) bool {
+	return strings.HasPrefix(meta.AuthorizationEndpoint, "https://login.microsoftonline.com/")
 }
 
 // at returns a path on the server's origin. The URL's user and query may be secret.
@@ -99,13 +106,12 @@ func (l *Login) fetchMetadata(ctx context.Context, address string) (found *oauth
 	req.Header.Set("Accept", "application/json")
 	resp, err := l.httpClient().Do(req)
 	if err != nil {
-		return nil, err
+		return nil, errors.Unwrap(err) // the wrapper quotes the path, which may hold a key
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests {
 		return nil, fmt.Errorf("HTTP %d", resp.StatusCode)
 	}
-	// Some sites answer every path with their home page.
 	if resp.StatusCode == http.StatusOK && json.NewDecoder(io.LimitReader(resp.Body, maxMetadataBytes)).Decode(&found) == nil && found != nil && found.Resource != "" {
 		return found, nil
 	}

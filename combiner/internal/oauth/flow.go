@@ -144,6 +144,7 @@ func (l *Login) run(ctx context.Context, f *Flow) {
 	}
 	back.stopListening() // the next flow may want the port
 	if err != nil {
+		err = errors.New(l.redact(err.Error()))
 		l.log.Warn("the login has failed", "reason", err)
 	} else {
 		l.log.Info("logged in")
@@ -185,12 +186,13 @@ func (l *Login) authorize(ctx context.Context, f *Flow, back *callback) error {
 	} else if err := back.listen(l.def.CallbackPort, known.Clients[p.Issuer].Port); err != nil {
 		return err
 	}
-	me, err := l.clientFor(ctx, p, known.Clients, back.port)
+	scopes := l.scopesFor(p, c, need)
+	me, err := l.clientFor(ctx, p, known.Clients, back.port, scopes)
 	if err != nil {
 		return err
 	}
 	request := oauth2.Config{
-		ClientID: me.ID, ClientSecret: l.secretOf(me), RedirectURL: redirectURL(back.port), Scopes: l.scopesFor(p, c, need),
+		ClientID: me.ID, ClientSecret: l.secretOf(me), RedirectURL: redirectURL(back.port), Scopes: scopes,
 		Endpoint: oauth2.Endpoint{AuthURL: p.AuthorizationEndpoint, TokenURL: p.TokenEndpoint, AuthStyle: l.styleOf(me)},
 	}
 	verifier, resource := oauth2.GenerateVerifier(), oauth2.SetAuthURLParam("resource", p.resource)
@@ -216,9 +218,7 @@ func (l *Login) authorize(ctx context.Context, f *Flow, back *callback) error {
 		return err
 	}
 	return l.change(ctx, func(stored *record) error {
-		if l.file != nil {
-			l.file.Rekey()
-		}
+		l.file.Rekey()
 		stored.remember(p.Issuer, me)
 		stored.Grant = grant{
 			Issuer: p.Issuer, Client: me, TokenURL: p.TokenEndpoint, RevokeURL: p.RevocationEndpoint, Resource: p.resource,
@@ -232,7 +232,7 @@ func (l *Login) authorize(ctx context.Context, f *Flow, back *callback) error {
 // token; others must ignore it. Microsoft needs no prompt, and would turn it into
 // a request to the user's administrator.
 func offline(p *provider) []oauth2.AuthCodeOption {
-	if strings.HasPrefix(p.AuthorizationEndpoint, "https://login.microsoftonline.") {
+	if isMicrosoft(p.AuthServerMeta) {
 		return nil
 	}
 	return []oauth2.AuthCodeOption{oauth2.AccessTypeOffline, oauth2.ApprovalForce}
@@ -247,7 +247,7 @@ func checkAnswer(answer url.Values, p *provider) error {
 	case !answer.Has("iss") && p.AuthorizationResponseIssParameterSupported:
 		return errors.New("the redirect does not name its issuer, as the authorization server has promised that it would")
 	case answer.Get("error") != "":
-		return &refusalError{answer.Get("error"), answer.Get("error_description")}
+		return &refusalError{code: answer.Get("error"), description: answer.Get("error_description")}
 	}
 	return nil
 }

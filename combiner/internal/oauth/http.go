@@ -40,7 +40,11 @@ func (t checkedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	// These requests are rare, so no connection is kept.
-	return (&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}).RoundTrip(req)
+	resp, err := (&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}).RoundTrip(req)
+	if err == nil && req.Method == http.MethodGet && resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+		resp.StatusCode = http.StatusNotFound // some sites answer every path with their home page
+	}
+	return resp, err
 }
 
 // checkAddress keeps credentials off plain HTTP, and keeps a remote server from
@@ -58,7 +62,10 @@ func (l *Login) checkAddress(u *url.URL) error {
 }
 
 // refusalError is an authorization server's considered no, by RFC 6749's codes.
-type refusalError struct{ code, description string }
+type refusalError struct {
+	code, description string
+	status            int // of the token endpoint's answer
+}
 
 func (e *refusalError) Error() string {
 	text := "the authorization server says " + foreign(e.code)
@@ -69,7 +76,10 @@ func (e *refusalError) Error() string {
 }
 
 // ofClient reports whether it is the client that is refused, not the user.
-func (e *refusalError) ofClient() bool { return e.code == "invalid_client" }
+// The Python SDK says that with the second code, and the status of the first.
+func (e *refusalError) ofClient() bool {
+	return e.code == "invalid_client" || e.code == "unauthorized_client" && e.status == http.StatusUnauthorized
+}
 
 // foreign makes another's words fit into a sentence of ours.
 func foreign(text string) string { return plain.Line(plain.Start(text, 300)) }
@@ -86,5 +96,5 @@ func tokenError(err error, secrets ...string) error {
 		status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 		return errors.New(strings.TrimSpace(fmt.Sprintf("the authorization server answers HTTP %d %s", status, http.StatusText(status))))
 	}
-	return &refusalError{mask(code, secrets...), mask(answer.ErrorDescription, secrets...)}
+	return &refusalError{mask(code, secrets...), mask(answer.ErrorDescription, secrets...), status}
 }

@@ -23,10 +23,12 @@ type Login struct {
 	url      *url.URL
 	def      *config.OAuth
 	log      *slog.Logger
+	redact   func(string) string // the entry's secrets, some of which may be in url
 	loggedIn func()
 
 	turn    chan struct{} // held by whoever reads or changes the stored record
-	file    *vault.File   // nil if nothing is stored
+	file    *vault.File
+	stored  bool          // if not, file is only for a logout to remove
 	changed chan struct{} // tells Keep of a new record
 
 	// Each request reads these.
@@ -41,6 +43,7 @@ type Login struct {
 	locked  error // why the stored record cannot be read
 	unsaved error // why the record is only in memory
 	renewal *renewal
+	setback setback
 	futile  futility
 	need    *Needed // the latest that has cost the user something
 	flow    *Flow   // the latest
@@ -80,7 +83,9 @@ func (l *Login) Want(need *Needed) {
 // nothing, as some tools may be open to all.
 func (l *Login) Worked() {
 	if l.troubled.Load() && l.grant.Load() != nil {
-		l.Connected()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.clearNeedLocked()
 	}
 }
 
@@ -88,38 +93,42 @@ func (l *Login) Worked() {
 func (l *Login) Connected() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.futile = (futility{}); l.need != nil && !l.need.stepUp {
+	l.futile = futility{}
+	l.clearNeedLocked()
+}
+
+func (l *Login) clearNeedLocked() {
+	if l.troubled.Store(false); l.need != nil && !l.need.stepUp {
 		l.need = nil
 	}
-	l.troubled.Store(false)
 }
 
 // Logout forgets the tokens and registrations, even if they are locked, and asks
-// the authorization server to revoke the tokens. It reports whether there were any.
-func (l *Login) Logout(ctx context.Context) (had bool, _ error) {
+// the authorization server to revoke the tokens.
+func (l *Login) Logout(ctx context.Context) (*control.LoggedOut, error) {
 	l.Claim()
 	l.cancelFlow(errors.New("the user has logged out"))
-	_ = l.load(ctx) // what is locked cannot be revoked
 	release, err := l.takeTurn(ctx)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
+	var onDisk record
+	unread := l.file.Read(ctx, &onDisk)
 	l.mu.Lock()
-	old := l.record.Grant
-	had = old != nil || l.locked != nil
+	grants := slices.DeleteFunc(slices.CompactFunc([]*grant{l.record.Grant, onDisk.Grant}, sameToken), func(g *grant) bool { return g == nil })
 	l.need, l.flow = nil, nil
 	l.mu.Unlock()
-	if l.file != nil {
-		err = l.file.Remove()
-	}
-	if err == nil {
+	if err = l.file.Remove(); err == nil {
 		l.publish(record{}, nil, nil)
 	}
-	release()
-	if err == nil && old != nil {
-		l.revoke(ctx, old)
+	if release(); err != nil {
+		return nil, err
 	}
-	return had, err
+	out := &control.LoggedOut{Server: l.server, WasLoggedIn: len(grants) > 0 || vault.IsLocked(unread), Revoked: len(grants) > 0}
+	for _, g := range grants {
+		out.Revoked = l.revoke(ctx, g) && out.Revoked
+	}
+	return out, nil
 }
 
 // load reads the stored record, the first time.
@@ -127,7 +136,7 @@ func (l *Login) load(ctx context.Context) error {
 	if l.loaded.Load() {
 		return nil
 	}
-	return l.change(ctx, func(*record) error { return nil })
+	return l.sync(ctx)
 }
 
 // Redact returns text with the tokens masked.
@@ -153,7 +162,7 @@ func (l *Login) Status() *control.Login {
 	status, g := &control.Login{State: control.LoggedIn}, l.grant.Load()
 	if g != nil {
 		status.Issuer, status.Scopes, status.Expires, status.Renews = g.Issuer, g.Scopes, g.Expires, g.Refresh != ""
-		if status.Key = string(l.key); l.file == nil || l.unsaved != nil {
+		if status.Key = string(l.key); !l.stored || l.unsaved != nil {
 			status.Key = control.InMemory
 		}
 	}
@@ -194,6 +203,10 @@ func union(lists ...[]string) (all []string) {
 		}
 	}
 	return all
+}
+
+func hasAll(scopes, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(scope string) bool { return !slices.Contains(scopes, scope) })
 }
 
 func quoted(scopes []string) string { return fmt.Sprintf("%.200q", strings.Join(scopes, " ")) }

@@ -74,21 +74,25 @@ func (all *Logins) For(server string, def *config.Connection, loggedIn func()) *
 		l = nil
 	} else if old == nil || old.url.String() != address.String() || !reflect.DeepEqual(old.def, def.OAuth) {
 		l = &Login{
-			all: all, server: server, url: address, def: def.OAuth, file: all.fileOf(server, def), loggedIn: loggedIn,
+			all: all, server: server, url: address, def: def.OAuth, redact: def.Redact, loggedIn: loggedIn,
 			log: all.Log.With("server", server), turn: make(chan struct{}, 1), changed: make(chan struct{}, 1),
 		}
+		l.file, l.stored = all.fileOf(server, def)
 	}
 	all.byServer[server] = l
 	all.mu.Unlock()
 	if old != nil && old != l {
 		old.cancelFlow(errors.New("the server's entry in the config has changed"))
+		if l != nil && l.url.String() == old.url.String() {
+			l.inherit(old)
+		}
 	}
 	return l
 }
 
-// fileOf returns where a login is stored, or nil if it is not to be. Each URL has
-// its own, so that no other can come by its token.
-func (all *Logins) fileOf(server string, def *config.Connection) *vault.File {
+// fileOf returns the place of a login, and whether it is to be stored there. Each
+// URL has its own, so that no other can come by its token.
+func (all *Logins) fileOf(server string, def *config.Connection) (_ *vault.File, stored bool) {
 	settings := def.OAuth.Tokens
 	for _, override := range []*bool{all.Cache, def.OAuth.Cache} {
 		if override != nil {
@@ -98,15 +102,12 @@ func (all *Logins) fileOf(server string, def *config.Connection) *vault.File {
 	if all.Dir != "" {
 		settings.Dir = all.Dir
 	}
-	if !settings.Cache {
-		return nil
-	}
 	label := wire.Marshal([]string{server, def.URL}).Digest()
 	folder := fmt.Sprintf("%.100s", url.PathEscape(server))
 	if folder[0] == '.' {
 		folder = "%2E" + folder[1:]
 	}
-	return &vault.File{Path: filepath.Join(settings.Dir, folder, label[:16]+".login"), Label: label, Keys: all.Keys}
+	return &vault.File{Path: filepath.Join(settings.Dir, folder, label[:16]+".login"), Label: label, Keys: all.Keys}, settings.Cache
 }
 
 // spawn runs f in a goroutine that Close waits for. After Close it does nothing.
@@ -128,7 +129,8 @@ func (all *Logins) prompt(server string) (first bool) {
 	return first
 }
 
-// Close ends the flows, lets the refreshes finish if they are quick, and waits.
+// Close ends the flows, lets the refreshes finish if they are quick, and makes a last
+// try at storing what is not.
 // It may be called again, also concurrently.
 func (all *Logins) Close() {
 	all.mu.Lock()
@@ -145,5 +147,10 @@ func (all *Logins) Close() {
 	}
 	defer time.AfterFunc(lastRefreshTime, func() { all.stop(errClosed) }).Stop()
 	all.work.Wait()
+	for _, l := range logins {
+		if l.isUnsaved() {
+			_ = l.sync(all.ctx)
+		}
+	}
 	all.stop(errClosed)
 }

@@ -24,7 +24,7 @@ func loginAt(t testing.TB, dir, address string) *Login {
 // TestFormat1Opens must pass in every later version, with the file as it is.
 func TestFormat1Opens(t *testing.T) {
 	day := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	me := client{ID: "id", Registered: true, Secret: "secret", SecretExpires: day, Basic: true, Port: 4000}
+	me := client{ID: "id", Registered: true, Secret: "secret", SecretExpires: day, Basic: true, Port: 4000, Scopes: []string{"a"}}
 	want := record{Clients: map[string]client{"https://as.example.test": me}, Grant: &grant{
 		Issuer: "https://as.example.test", Client: me, TokenURL: "https://as.example.test/token", RevokeURL: "https://as.example.test/revoke",
 		Resource: "https://example.test/mcp", Challenge: challenge{MetadataURL: "https://example.test/about", Scopes: []string{"a"}},

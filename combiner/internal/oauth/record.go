@@ -3,7 +3,6 @@ package oauth
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"strings"
@@ -33,8 +32,9 @@ type client struct {
 	Registered    bool      `json:"registered"`
 	Secret        string    `json:"secret,omitempty"`
 	SecretExpires time.Time `json:"secret_expires,omitzero"`
-	Basic         bool      `json:"basic,omitempty"` // the secret goes in a header, not in the form
-	Port          int       `json:"port,omitempty"`  // of the redirect that it was registered with
+	Basic         bool      `json:"basic,omitempty"`  // the secret goes in a header, not in the form
+	Port          int       `json:"port,omitempty"`   // of the redirect that it was registered with
+	Scopes        []string  `json:"scopes,omitempty"` // likewise; some servers grant no others
 }
 
 // grant is the outcome of one visit to the browser, with its latest tokens.
@@ -60,6 +60,9 @@ type grant struct {
 func (g grant) with(token *oauth2.Token) *grant {
 	g.Access, g.Refresh = token.AccessToken, token.RefreshToken
 	g.Obtained, g.Expires = time.Now().UTC().Round(0), token.Expiry.UTC().Round(0)
+	if !g.Expires.After(g.Obtained) { // some say -1 for never
+		g.Expires = time.Time{}
+	}
 	if scope, _ := token.Extra("scope").(string); scope != "" {
 		g.Scopes = strings.Fields(scope)
 	}
@@ -94,20 +97,26 @@ func (l *Login) change(ctx context.Context, edit func(*record) error) error {
 	was, unsaved := l.record, l.unsaved
 	l.mu.Unlock()
 
-	if l.file != nil && unsaved == nil {
-		stored, err := l.read(ctx)
-		if ctx.Err() != nil {
+	if l.stored && unsaved == nil {
+		var onDisk record
+		switch err := l.file.Read(ctx, &onDisk); {
+		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		} else if err != nil {
-			l.publish(was, err, nil)
-			return err
+		case err == nil, errors.Is(err, vault.ErrRemoved): // as by a logout in another daemon
+			was = onDisk
+		case vault.IsLocked(err):
+			l.publish(was, &lockedError{err}, nil)
+			return &lockedError{err}
+		case was.Grant != nil: // a cache has been cleared, say
+			unsaved = err
+		case errors.Is(err, vault.ErrDamaged):
+			l.log.Warn("the stored login is damaged, and the next one will replace it", "file", l.file.Path)
 		}
-		was = stored
 	}
 	next := record{Clients: maps.Clone(was.Clients), Grant: was.Grant}
 	err = edit(&next)
-	if l.file != nil && (unsaved != nil || !reflect.DeepEqual(next, was)) {
-		if unsaved = l.file.Write(ctx, next); unsaved != nil {
+	if l.stored && (unsaved != nil || !reflect.DeepEqual(next, was)) {
+		if unsaved = l.file.Write(ctx, next); unsaved != nil && !l.isUnsaved() {
 			l.log.Warn("the login is not stored, and is kept in memory until it can be", "reason", unsaved)
 		}
 	}
@@ -121,7 +130,7 @@ func (l *Login) takeTurn(ctx context.Context) (release func(), _ error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if l.file == nil {
+	if !l.stored {
 		return func() { <-l.turn }, nil
 	}
 	unlock, err := l.file.Exclude(ctx)
@@ -132,18 +141,25 @@ func (l *Login) takeTurn(ctx context.Context) (release func(), _ error) {
 	return func() { unlock(); <-l.turn }, nil
 }
 
-// read returns the stored record, or a *lockedError. A damaged one counts as none.
-func (l *Login) read(ctx context.Context) (stored record, _ error) {
-	switch err := l.file.Read(ctx, &stored); {
-	case errors.Is(err, vault.ErrDamaged):
-		l.log.Warn(fmt.Sprintf("%v, and the next one will replace it", err), "file", l.file.Path)
-	case errors.Is(err, vault.ErrMissing):
-	case err != nil:
-		return record{}, &lockedError{err}
-	default:
-		return stored, nil
+// sync takes up what is stored, or stores what is not.
+func (l *Login) sync(ctx context.Context) error {
+	return l.change(ctx, func(*record) error { return nil })
+}
+
+func (l *Login) isUnsaved() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unsaved != nil
+}
+
+// inherit takes over what the same server's earlier login has only in memory.
+// Nobody has used l yet.
+func (l *Login) inherit(old *Login) {
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	if l.record = old.record; l.stored && old.record.Grant != nil && (!old.stored || old.unsaved != nil || old.file.Path != l.file.Path) {
+		l.unsaved = vault.ErrMissing
 	}
-	return record{}, nil
 }
 
 // publish puts a record in force. The caller has the turn.
@@ -153,7 +169,10 @@ func (l *Login) publish(next record, locked, unsaved error) {
 	if old := l.record.Grant; old != nil && (next.Grant == nil || next.Grant.Access != old.Access) {
 		l.former = old
 	}
-	if l.record, l.locked, l.unsaved = next, locked, unsaved; l.file != nil {
+	if old := l.record.Grant; old == nil || next.Grant == nil || !next.Grant.Obtained.Equal(old.Obtained) {
+		l.setback = setback{}
+	}
+	if l.record, l.locked, l.unsaved = next, locked, unsaved; l.stored {
 		l.key = l.file.Source()
 	}
 	l.grant.Store(l.usable(next.Grant))

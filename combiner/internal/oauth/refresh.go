@@ -1,10 +1,12 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,11 +17,21 @@ import (
 
 const (
 	// clockCheck is the longest that Keep waits. Timers stop while the machine sleeps.
-	clockCheck = 10 * time.Second
-	// The pause after a renewal starts at the first, and doubles while they fail.
-	minPause, maxPause = 500 * time.Millisecond, 5 * time.Minute
-	revokeTime         = 5 * time.Second
+	clockCheck = 5 * time.Second
+	// The pause after a failed refresh starts at the first and doubles up to the second,
+	// unless the authorization server names another.
+	minPause, maxPause, maxAskedPause = 250 * time.Millisecond, 30 * time.Second, 10 * time.Minute
+	// worthWaiting is the longest such pause that a request sits out.
+	worthWaiting = 2 * time.Second
+	revokeTime   = 5 * time.Second
 )
+
+// setback is the latest refresh, if it has failed.
+type setback struct {
+	err   error
+	pause time.Duration
+	until time.Time
+}
 
 // renewal is one attempt to replace a token, shared by all who need that.
 type renewal struct {
@@ -30,36 +42,33 @@ type renewal struct {
 // Keep renews the token ahead of its expiry, until ctx ends.
 func (l *Login) Keep(ctx context.Context) {
 	_ = l.load(ctx) // the first request reports it
-	var earliest time.Time
-	for pause := minPause; ; {
-		g := l.grant.Load()
-		due, renewable := g.due()
+	for ctx.Err() == nil {
+		g, wait := l.grant.Load(), clockCheck
 		l.mu.Lock()
-		unsaved := l.unsaved != nil
+		earliest, locked := l.setback.until, l.locked != nil
 		l.mu.Unlock()
-
-		if wanted := renewable && !time.Now().Before(due); (wanted || unsaved) && !time.Now().Before(earliest) {
-			if !wanted {
-				g = nil // which only stores what there is
+		if due, renewable := g.due(); renewable && !locked {
+			if wait = min(wait, max(time.Until(due), time.Until(earliest))); wait <= 0 {
+				_ = l.renew(ctx, g)
+				wait = minPause
 			}
-			if l.renew(ctx, g) == nil && !unsaved {
-				pause = minPause
-			} else {
-				pause = min(2*pause, maxPause)
-			}
-			earliest = time.Now().Add(pause).Round(0)
-		}
-		var wake <-chan time.Time
-		if renewable || unsaved {
-			wake = time.After(min(clockCheck, max(time.Until(due), time.Until(earliest))))
 		}
 		select {
-		case <-wake:
+		case <-time.After(wait):
+			if l.isUnsaved() {
+				_ = l.sync(ctx)
+			}
 		case <-l.changed:
 		case <-ctx.Done():
-			return
 		}
 	}
+}
+
+// isFailing reports whether the latest refresh has failed. Keep goes on trying.
+func (l *Login) isFailing() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.setback.err != nil
 }
 
 // renew replaces stale, unless another request or another daemon already has.
@@ -93,6 +102,13 @@ func (l *Login) runRenewal(r *renewal, stale *grant) {
 		if g := l.usable(stored.Grant); g == nil || g.Refresh == "" || !sameToken(g, stale) && !g.expired() {
 			return nil
 		}
+		l.mu.Lock()
+		last := l.setback
+		l.mu.Unlock()
+		if time.Until(last.until) > worthWaiting {
+			return last.err
+		}
+		time.Sleep(time.Until(last.until))
 		return l.refresh(l.all.ctx, stored)
 	})
 	l.mu.Lock()
@@ -117,7 +133,15 @@ func (l *Login) refresh(ctx context.Context, stored *record) error {
 		l.log.Debug("token renewed")
 		return nil
 	}
+	var asked int
+	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		asked, _ = strconv.Atoi(answer.Response.Header.Get("Retry-After"))
+	}
 	err = tokenError(err, g.Access, g.Refresh, l.secretOf(g.Client))
+	l.mu.Lock()
+	pause := min(max(2*l.setback.pause, minPause), maxPause)
+	l.setback = setback{err, pause, time.Now().Add(max(pause, min(time.Duration(asked)*time.Second, maxAskedPause))).Round(0)}
+	l.mu.Unlock()
 	l.log.Warn("the token was not renewed", "reason", err)
 	if refusal, ok := errors.AsType[*refusalError](err); ok && (refusal.code == "invalid_grant" || refusal.ofClient() && g.Client.Registered) {
 		if refusal.ofClient() {
@@ -150,8 +174,9 @@ func (l *Login) requestToken(ctx context.Context, g *grant) (*oauth2.Token, erro
 	return request.Token(context.WithValue(ctx, oauth2.HTTPClient, l.httpClient()))
 }
 
-// revoke tells the authorization server that g is done with, if it has a place for that.
-func (l *Login) revoke(ctx context.Context, g *grant) {
+// revoke tells the authorization server that g is done with, and reports whether it
+// has taken note for the token that lasts longest.
+func (l *Login) revoke(ctx context.Context, g *grant) (revoked bool) {
 	ctx, cancel := context.WithTimeout(ctx, revokeTime)
 	defer cancel()
 	for hint, token := range map[string]string{"refresh_token": g.Refresh, "access_token": g.Access} {
@@ -171,6 +196,8 @@ func (l *Login) revoke(ctx context.Context, g *grant) {
 		}
 		if resp, err := l.httpClient().Do(req); err == nil {
 			_ = resp.Body.Close()
+			revoked = revoked || resp.StatusCode/100 == 2 && token == cmp.Or(g.Refresh, g.Access)
 		}
 	}
+	return revoked
 }

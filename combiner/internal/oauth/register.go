@@ -40,7 +40,7 @@ func (l *Login) styleOf(c client) oauth2.AuthStyle {
 
 // clientFor returns who we are to p, for a redirect to port. In the order of the
 // specification, that is the user's own client, the metadata document, or a registration.
-func (l *Login) clientFor(ctx context.Context, p *provider, known map[string]client, port int) (client, error) {
+func (l *Login) clientFor(ctx context.Context, p *provider, known map[string]client, port int, scopes []string) (client, error) {
 	basic := !slices.Contains(p.TokenEndpointAuthMethodsSupported, methodPost)
 	old := known[p.Issuer]
 	switch id := l.def.ClientID; {
@@ -54,7 +54,7 @@ func (l *Login) clientFor(ctx context.Context, p *provider, known map[string]cli
 		return client{ID: id, Basic: basic}, nil
 	case l.def.ClientMetadataURL != "" && p.ClientIDMetadataDocumentSupported:
 		return client{ID: l.def.ClientMetadataURL}, nil
-	case old.Registered && old.Port == port && (old.SecretExpires.IsZero() || time.Now().Before(old.SecretExpires)):
+	case old.Registered && old.Port == port && hasAll(old.Scopes, scopes) && (old.SecretExpires.IsZero() || time.Now().Before(old.SecretExpires)):
 		return old, nil
 	case p.RegistrationEndpoint == "":
 		return client{}, errors.New("the authorization server does not register clients by itself; " + ownClientAdvice)
@@ -67,8 +67,11 @@ func (l *Login) clientFor(ctx context.Context, p *provider, known map[string]cli
 	made, err := oauthex.RegisterClient(ctx, p.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
 		ClientName: "mcp-combiner", SoftwareVersion: l.all.Version, ApplicationType: "native", RedirectURIs: []string{redirectURL(port)},
 		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: method,
+		Scope: strings.Join(scopes, " "),
 	}, l.httpClient())
-	if err != nil {
+	if err != nil && p.guessed {
+		return client{}, errors.New("the server publishes no OAuth metadata, and registers no client at /register; it may not use OAuth, or `mcp-combiner status` shows it down")
+	} else if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), "{") // it may quote an answer that has a secret
 		return client{}, fmt.Errorf("%s; if that stays so, %s", foreign(strings.TrimRight(cause, ":( ")), ownClientAdvice)
 	}
@@ -77,7 +80,7 @@ func (l *Login) clientFor(ctx context.Context, p *provider, known map[string]cli
 	} else if made.TokenEndpointAuthMethod == methodNone {
 		made.ClientSecret = ""
 	}
-	c := client{ID: made.ClientID, Registered: true, Secret: made.ClientSecret, SecretExpires: made.ClientSecretExpiresAt.UTC(), Basic: basic, Port: port}
+	c := client{ID: made.ClientID, Registered: true, Secret: made.ClientSecret, SecretExpires: made.ClientSecretExpiresAt.UTC(), Basic: basic, Port: port, Scopes: scopes}
 	return c, l.change(ctx, func(stored *record) error {
 		stored.remember(p.Issuer, c)
 		return nil

@@ -70,7 +70,7 @@ func (l *Login) Send(ctx context.Context, send func(token string) (*http.Respons
 	}
 	// A token that cannot be renewed is sent all the same: it may be our clock that is wrong.
 	began, g, renewed, failure := time.Now(), l.grant.Load(), false, error(nil)
-	if g != nil && g.Refresh != "" && g.expired() {
+	if g != nil && g.Refresh != "" && g.expired() && !l.isFailing() {
 		renewed, failure = true, l.renew(ctx, g)
 		g = l.grant.Load()
 	}
@@ -81,7 +81,7 @@ func (l *Login) Send(ctx context.Context, send func(token string) (*http.Respons
 		}
 		renewed, failure = true, l.renew(ctx, g)
 		next := l.grant.Load()
-		if next == nil || sameToken(next, g) {
+		if next == nil || g != nil && next.Obtained.Equal(g.Obtained) {
 			break
 		}
 		discard(resp)
@@ -131,7 +131,7 @@ func (l *Login) explain(resp *http.Response, sent *grant, failure error) error {
 	case resp.StatusCode == http.StatusForbidden && c.failure != "insufficient_scope":
 		return nil
 	case resp.StatusCode == http.StatusForbidden && sent != nil:
-		if len(c.Scopes) > 0 && len(union(sent.Scopes, c.Scopes)) == len(union(sent.Scopes)) {
+		if len(c.Scopes) > 0 && hasAll(sent.Scopes, c.Scopes) {
 			return nil // it has all that is asked for, so another login would change nothing
 		}
 		need.stepUp, need.why = true, "the server wants wider permissions than the login has"
@@ -161,7 +161,6 @@ func (l *Login) explain(resp *http.Response, sent *grant, failure error) error {
 		if !l.isFutile(sent) {
 			l.mu.Lock()
 			l.futile = futility{sent, time.Now().Add(futilePause)}
-			l.troubled.Store(true)
 			l.mu.Unlock()
 		}
 	}

@@ -36,8 +36,15 @@ const passphraseRounds = 100_000
 // The errors for a file that no key will open.
 var (
 	ErrMissing = errors.New("nothing is stored")
+	ErrRemoved = errors.New("it has been removed") // it is missing, but its folder is not
 	ErrDamaged = errors.New("the stored login is damaged")
 )
+
+// IsLocked reports whether a file that has failed to open with err may open
+// another time, and so must be left alone.
+func IsLocked(err error) bool {
+	return err != nil && !errors.Is(err, ErrMissing) && !errors.Is(err, ErrRemoved) && !errors.Is(err, ErrDamaged)
+}
 
 // envelope is a file's JSON.
 type envelope struct {
@@ -66,11 +73,13 @@ func (f *File) Source() Source {
 	return f.key.source
 }
 
-// Read decodes the file's content. Unless the error is [ErrMissing] or
-// [ErrDamaged], the file is locked: it may open another time, and must be left alone.
+// Read decodes the file's content. See [IsLocked] for its errors.
 func (f *File) Read(ctx context.Context, into any) error {
 	text, err := os.ReadFile(f.Path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		if folder, err := os.Stat(filepath.Dir(f.Path)); err == nil && folder.IsDir() {
+			return ErrRemoved
+		}
 		return ErrMissing
 	} else if err != nil {
 		return err
@@ -122,7 +131,10 @@ func (f *File) Rekey() { f.key = nil }
 // Remove deletes the file, if there is one, even if it is locked.
 func (f *File) Remove() error {
 	f.key = nil
-	return os.RemoveAll(f.Path)
+	if err := os.RemoveAll(f.Path); !errors.Is(err, syscall.ENOTDIR) {
+		return err
+	}
+	return nil
 }
 
 // Exclude keeps other daemons from changing the file, until release is called.
