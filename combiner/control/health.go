@@ -23,7 +23,8 @@ type Health struct {
 	BootID       string            `json:"boot_id"` // new for each process
 	Gated        bool              `json:"gated"`   // it demands a bearer
 	Servers      map[string]Server `json:"servers"`
-	PendingOAuth []string          `json:"pending_oauth"` // the servers in state AuthFailed, and those of whose tools some wait for a login
+	PendingOAuth []string          `json:"pending_oauth"`     // the servers in state AuthFailed, and those of whose tools some wait for a login
+	Widgets      *Widgets          `json:"widgets,omitempty"` // nil unless a server has some
 	Handover     Handover          `json:"_handover"`
 
 	PID        int     `json:"pid,omitempty"`

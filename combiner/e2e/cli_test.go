@@ -114,7 +114,7 @@ func TestDemoSuggestionsWork(t *testing.T) {
 		must(t, err)
 		printed += string(out)
 	}
-	contains(t, printed, "● clock", "notes_add\n", "Saved note 1.", "1. buy milk")
+	contains(t, printed, "● clock", "notes_add\n", "Saved note 1.", "1. buy milk", "/?resource=ui%3A%2F%2Fmock%2Fmock%2Fwidget")
 	config := *d.health().ConfigPath
 	equal(t, d.stop(syscall.SIGINT), 0)
 	_, err := os.Stat(config)

@@ -225,7 +225,7 @@ func (h *home) serve(flags ...string) *daemon {
 // take it in between.
 func fixedPort(t *testing.T) []string {
 	for {
-		port := fmt.Sprint(20_000 + lastPort.Add(1))
+		port := fmt.Sprint(20_000 + lastPort.Add(2)) // the next is for widgets
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			must(t, listener.Close())
 			return []string{"--port", port}

@@ -149,7 +149,7 @@ func TestResourcesPromptsAndCompletions(t *testing.T) {
 		})
 		f.on("plan", func(r *request) { r.reply(`{"messages":[{"content":{"type":"resource_link","uri":"file:///d"}}]}`) })
 		f.on("completion/complete", func(r *request) { r.reply(`{"completion":{"values":[]},"ref":` + r.at("params", "ref") + `}`) })
-		c := start(t, object{"s": f.entry()}).connect(e, "")
+		c := start(t, object{"s": f.entry()}).connectWith(e, "", hostsApps)
 
 		equal(t, c.names("resources"), "file://s//a/b urn:isbn:1")
 		equal(t, c.names("resources/templates"), "note://s/{id}/body")

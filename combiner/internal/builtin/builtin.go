@@ -4,6 +4,7 @@ package builtin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -12,6 +13,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/widget"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -40,18 +42,19 @@ type tool struct {
 // Tools implements [gateway.Builtin].
 type Tools struct {
 	gateway *gateway.Gateway
+	widgets *widget.Host
 	byName  map[string]tool
 	source  catalog.Source
 }
 
-// New returns the tools that act on g.
-func New(g *gateway.Gateway) *Tools {
+// New returns the tools that act on g and its widgets.
+func New(g *gateway.Gateway, widgets *widget.Host) *Tools {
 	listing := &upstream.Listing{Known: true, Current: true}
 	t := &Tools{
-		gateway: g, byName: map[string]tool{},
+		gateway: g, widgets: widgets, byName: map[string]tool{},
 		source: catalog.Source{Def: &config.Server{Name: "combiner"}, Listing: listing, Builtin: true},
 	}
-	for _, tool := range append(t.serverTools(), t.sessionTools()...) {
+	for _, tool := range slices.Concat(t.serverTools(), t.sessionTools(), t.widgetTools()) {
 		t.byName[tool.Name] = tool
 		listing.Items[wire.Tools] = append(listing.Items[wire.Tools], wire.Marshal(&tool.Tool).Object())
 	}
@@ -92,6 +95,11 @@ func prose(run func(context.Context, *upstream.Call) (string, error)) func(conte
 		}
 		return wire.TextResult(text).With("structuredContent", wire.Object{}.With("result", wire.String(text)).Raw())
 	}
+}
+
+// structured returns a result that has content as JSON text too.
+func structured(content wire.Object) wire.Object {
+	return wire.TextResult(string(content.Raw())).With("structuredContent", content.Raw())
 }
 
 // required returns a string argument that must be there.

@@ -51,10 +51,13 @@ func (t *Tools) status(_ context.Context, call *upstream.Call) wire.Object {
 		return hidden && layer != chat.Agent
 	})
 	status := wire.Marshal(health.Servers).Object().WithDefault("_handover", wire.Marshal(health.Handover))
+	if health.Widgets != nil && !health.Widgets.On {
+		status = status.WithDefault("_widgets_off", wire.String(health.Widgets.Error))
+	}
 	if health.ConfigError != "" {
 		status = status.WithDefault("_config_error", wire.String(health.ConfigError))
 	}
-	return wire.TextResult(string(status.Raw())).With("structuredContent", status.Raw())
+	return structured(status)
 }
 
 // serverTool makes a tool that acts on a server, if the chat can see it. act

@@ -91,6 +91,7 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 			}
 		}
 	}
+	c.findWidgets(maxName)
 	c.prepareLists()
 	return c
 }
@@ -112,9 +113,7 @@ func entries(section *Section, list wire.List) (found []*Entry) {
 func (b *Builder) named(entry *Entry, list wire.List, name string) *Entry {
 	renamed := *entry
 	renamed.Published = name
-	rename := func(string) string { return name }
-	renamed.Item = entry.Item.EditText(rename, list.Key())
-	renamed.legacyItem = entry.legacyItem.EditText(rename, list.Key())
+	renamed.Item = entry.Item.EditText(func(string) string { return name }, list.Key())
 	renamed.hash = 0
 	for member, value := range renamed.Item.All() {
 		renamed.hash += maphash.Comparable(b.seed, struct {
@@ -159,10 +158,9 @@ func (b *Builder) prepareTools(prepared *preparedTools, section *Section, uris *
 			prepared.warnings = append(prepared.warnings, fmt.Sprintf("tool %q is left out: %v", entry.Own, err))
 			continue
 		}
-		entry.Item, entry.Mirrors = uris.PublishMeta(entry.Server, repaired.Item), repaired.Mirrors
-		if repaired.ModernOutput {
-			entry.legacyItem = entry.Item.Without("outputSchema")
-		}
+		entry.readWidget()
+		entry.Hosted = entry.Widget != "" && section.Def.UI.Enabled
+		entry.Item, entry.Mirrors, entry.modernOutput = uris.PublishMeta(entry.Server, repaired.Item), repaired.Mirrors, repaired.ModernOutput
 		prepared.entries = append(prepared.entries, b.named(entry, wire.Tools, plainName(section, entry.Own, maxName)))
 	}
 }

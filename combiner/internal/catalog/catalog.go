@@ -4,10 +4,8 @@
 package catalog
 
 import (
-	"cmp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
@@ -33,9 +31,14 @@ type Entry struct {
 	Mirrors   []wire.Mirror // for a tool
 	Hidden    Hidden
 
-	legacyItem wire.Object // Item for legacy clients, where that differs; else nil
-	hash       uint64      // of Item
-	*tool                  // nil for anything else
+	// These are what a tool says of MCP Apps.
+	Widget                     string // the server's own URI of the widget that it binds, or ""
+	Hosted                     bool   // we show that widget, for the clients that cannot
+	NotForModel, NotForWidgets bool
+
+	modernOutput bool   // its output schema is of a kind that legacy clients refuse
+	hash         uint64 // of Item
+	*tool               // nil for anything else
 }
 
 // Hidden is why a tool that has a route is not listed. Policy refuses calls to it.
@@ -57,6 +60,9 @@ type Section struct {
 
 	label  string // the source's name, made legal and unique
 	prefix string // of its tools and prompts
+
+	widgets map[string]bool // by the server's own URIs
+	aliases []*Entry        // for clients that host widgets
 }
 
 // Catalog is a snapshot. It is safe for concurrent use.
@@ -66,7 +72,7 @@ type Catalog struct {
 
 	byServer map[string]*Section
 	routes   [wire.Prompts + 1]map[string]*Entry
-	lists    [wire.ListCount][2]func() *rendered // for legacy and modern clients, made on first use
+	lists    [wire.ListCount]map[Audience]func() *rendered // made on first use
 }
 
 // Section returns the named source's section, or nil.
@@ -116,77 +122,6 @@ func (c *Catalog) Changes(before *Catalog, list wire.List) (servers []string) {
 		}
 	}
 	return servers
-}
-
-// List returns a list as a JSON array, for a client of the given era that sees
-// only some sections.
-func (c *Catalog) List(list wire.List, modern bool, sees func(*Section) bool) wire.Raw {
-	era := 0
-	if modern {
-		era = 1
-	}
-	whole := c.lists[list][era]()
-	var parts []wire.Raw
-	complete := true
-	for i, part := range whole.parts {
-		if len(part) > 0 && sees(c.Sections[i]) {
-			parts = append(parts, part)
-		} else if len(part) > 0 {
-			complete = false
-		}
-	}
-	if complete {
-		return whole.array
-	}
-	return wire.Array(parts...)
-}
-
-// rendered is a list's text.
-type rendered struct {
-	array wire.Raw
-	parts []wire.Raw // each section's items within it, with the commas between them
-}
-
-// prepareLists arranges for each list to be rendered once, when first asked
-// for. The eras share the text unless an item differs between them.
-func (c *Catalog) prepareLists() {
-	for list := range wire.ListCount {
-		modern := sync.OnceValue(func() *rendered { return c.render(list, false) })
-		c.lists[list] = [2]func() *rendered{modern, modern}
-		for _, section := range c.Sections {
-			for _, entry := range section.Entries[list] {
-				if entry.legacyItem != nil {
-					c.lists[list][0] = sync.OnceValue(func() *rendered { return c.render(list, true) })
-				}
-			}
-		}
-	}
-}
-
-func (c *Catalog) render(list wire.List, legacy bool) *rendered {
-	size := len("[]")
-	for _, section := range c.Sections {
-		for _, entry := range section.Entries[list] {
-			size += entry.Item.Size() + len(",")
-		}
-	}
-	text, parts := append(make([]byte, 0, size), '['), make([]wire.Raw, len(c.Sections))
-	for i, section := range c.Sections {
-		start := 0
-		for _, entry := range section.Entries[list] {
-			if len(text) > 1 {
-				text = append(text, ',')
-			}
-			start = cmp.Or(start, len(text))
-			if legacy && entry.legacyItem != nil {
-				text = entry.legacyItem.AppendTo(text)
-			} else {
-				text = entry.Item.AppendTo(text)
-			}
-			parts[i] = text[start:]
-		}
-	}
-	return &rendered{append(text, ']'), parts}
 }
 
 // Instructions returns ours, followed by those of the servers that a chat sees.

@@ -42,7 +42,7 @@ func (e *Entry) CheckArguments(arguments wire.Raw) error {
 
 // CheckOutput validates structured content against the tool's output schema.
 func (e *Entry) CheckOutput(content wire.Raw, modern bool) error {
-	if !modern && e.legacyItem != nil { // this client was not shown the schema
+	if !modern && e.modernOutput { // this client was not shown the schema
 		return nil
 	}
 	return e.compiled().output.Check(content)

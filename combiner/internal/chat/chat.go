@@ -5,6 +5,8 @@ package chat
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
@@ -39,6 +41,26 @@ type Client struct {
 	Capabilities wire.Raw
 	Info         wire.Raw // its name and version; may be nil
 	LogLevel     string   // the least that it wants to hear; "" if it has not said
+
+	// Server, unless "", is the only one that it can reach. It then uses that
+	// server's own names and URIs, and is given them.
+	Server string
+	Widget bool // it is one of that server's widgets
+}
+
+// HostsWidgets reports whether the client shows MCP Apps itself.
+func (c *Client) HostsWidgets() bool {
+	return c.Capabilities.Mentions("mimeTypes") &&
+		slices.ContainsFunc(c.Capabilities.Object().At("extensions", wire.ExtensionUI, "mimeTypes").Elements(), func(v wire.Raw) bool {
+			return strings.EqualFold(strings.ReplaceAll(v.Text(), " ", ""), wire.WidgetType)
+		})
+}
+
+// WithWidgets returns capabilities that also declare MCP Apps. A server may keep
+// its widgets from a client that does not.
+func WithWidgets(capabilities wire.Raw) wire.Raw {
+	declared := capabilities.Object()
+	return declared.With("extensions", declared.Get("extensions").Object().With(wire.ExtensionUI, wire.Raw(wire.WidgetSupport)).Raw()).Raw()
 }
 
 // CanAnswer reports whether the client has declared what a question needs.

@@ -54,7 +54,7 @@ func Main(version string) int {
 	root.AddCommand(a.startCommand(), a.stopCommand(), a.restartCommand(), a.stdioCommand())
 	root.AddCommand(a.installCommands()...)
 	root.AddCommand(a.serverCommands()...)
-	root.AddCommand(a.loginCommand(), a.logoutCommand())
+	root.AddCommand(a.loginCommand(), a.logoutCommand(), a.openCommand())
 	root.AddCommand(a.sessionCommand(), a.explainCommand(), a.approveCommand(), a.callsCommand())
 	root.AddCommand(&cobra.Command{
 		Use: reapVerb, Hidden: true, DisableFlagParsing: true,

@@ -19,7 +19,7 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	o, _ := daemon.ParseFlags("--log-file", "none", "--log-level", "warn")
 	command := &cobra.Command{
-		Use: "demo", Short: "Serve two sample servers, with no config", Args: cobra.NoArgs,
+		Use: "demo", Short: "Serve three sample servers, with no config", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			self, err := os.Executable()
 			if err != nil {
@@ -58,8 +58,8 @@ func (a *app) printDemoGuide(self, base, configPath string) {
 		port = " --port " + u.Port()
 	}
 	endpoint := clienttoken.URL(base, "")
-	a.printf("Serving two sample servers, clock and notes, at %s\n\nTry these in another terminal:\n", endpoint)
-	for _, args := range []string{"status", "tools", "call clock_now", `call notes_add --args '{"text":"buy milk"}'`, "call notes_list"} {
+	a.printf("Serving three sample servers, clock, notes and mock, at %s\n\nTry these in another terminal:\n", endpoint)
+	for _, args := range []string{"status", "tools", "call clock_now", `call notes_add --args '{"text":"buy milk"}'`, "call notes_list", "open mock_mock__widget"} {
 		a.printf("  %s %s%s", program, args, port)
 	}
 	a.printf("\nOr give the URL to any MCP client, for example:\n\n  claude mcp add --transport http combiner %s", endpoint)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"io"
 	"os"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 func (a *app) mockCommand() *cobra.Command {
 	o := mock.Options{Version: a.version, Log: a.stderr}
-	var tools string
+	var tools, widgetMeta string
 	command := &cobra.Command{
 		Use: "mock", Short: "Run a scriptable MCP server, for tests", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
@@ -25,6 +26,8 @@ func (a *app) mockCommand() *cobra.Command {
 				return usagef("--protocol %q is not one of legacy, modern and both", o.Protocol)
 			case o.Transport == "stdio" && (o.OAuth || tools == "-"):
 				return usagef("--oauth and --tools - cannot be used with --transport stdio")
+			case widgetMeta != "" && !json.Valid([]byte(widgetMeta)):
+				return usagef("--widget-meta is not valid JSON")
 			case tools == "-":
 				o.Tools, err = io.ReadAll(command.InOrStdin())
 			case tools != "":
@@ -33,6 +36,7 @@ func (a *app) mockCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			o.WidgetMeta = []byte(widgetMeta)
 			return mock.Run(command.Context(), o)
 		},
 	}
@@ -44,6 +48,7 @@ func (a *app) mockCommand() *cobra.Command {
 	flags.IntVar(&o.Port, "port", 9760, "`port` to listen on")
 	flags.StringVar(&tools, "tools", "", "`file` of tool specs to serve instead of echo and add, or - for standard input")
 	flags.StringVar(&o.StateDir, "state-dir", "", "`folder` in which to count boots")
+	flags.StringVar(&widgetMeta, "widget-meta", "", "`JSON` for the widget's _meta.ui, such as its csp and permissions")
 	flags.BoolVar(&o.OAuth, "oauth", false, "demand an OAuth login, and be its authorization server")
 	flags.DurationVar(&o.TokenLifetime, "token-lifetime", time.Hour, "how long an OAuth token lasts")
 	return command

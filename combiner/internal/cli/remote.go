@@ -64,7 +64,9 @@ func (r *remote) health(ctx context.Context) (*control.Health, error) {
 // withSession runs use on an MCP session with the daemon.
 func (r *remote) withSession(ctx context.Context, use func(*mcp.ClientSession) error) error {
 	gate := &gateWatcher{RoundTripper: &clienttoken.Transport{Bearer: r.Bearer, Chat: r.token}}
-	client := mcp.NewClient(&mcp.Implementation{Name: "mcp-combiner-cli", Version: r.version}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	// A script gets the server's result at once, and as it is.
+	capabilities := &mcp.ClientCapabilities{Experimental: map[string]any{control.UIKey: map[string]bool{"enabled": false}}}
+	client := mcp.NewClient(&mcp.Implementation{Name: "mcp-combiner-cli", Version: r.version}, &mcp.ClientOptions{Capabilities: capabilities})
 	options := &mcp.ClientSessionOptions{}
 	if r.token == "" { // a session is a chat, which an isolated server needs, and ends with the command
 		options.ProtocolVersion = wire.LegacyVersion

@@ -46,6 +46,9 @@ func (a *app) status(ctx context.Context, r *remote, _ []string) error {
 	if len(health.PendingOAuth) > 0 {
 		a.printf("  pending oauth: %s", plain.Line(strings.Join(health.PendingOAuth, ", ")))
 	}
+	if health.Widgets != nil && !health.Widgets.On {
+		a.printf("  widgets are off: %s", plain.Line(health.Widgets.Error))
+	}
 	if health.ConfigError != "" {
 		a.printf("  config error (the last good config stays in force):\n    %s", strings.ReplaceAll(health.ConfigError, "\n", "\n    "))
 	}

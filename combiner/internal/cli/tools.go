@@ -56,13 +56,11 @@ func (a *app) callCommand() *cobra.Command {
 	token := command.Flags().String("token", "", "as the chat with this `token`")
 	return a.verb(command, func(ctx context.Context, r *remote, args []string) error {
 		r.token = *token
-		arguments, err := wire.Check([]byte(*given))
+		arguments, err := parseArguments(*given)
 		if err != nil {
-			return usagef("--args is not valid JSON: %v", err)
-		} else if arguments.Kind() != '{' {
-			return usagef(`--args must be a JSON object, such as {"name":"value"}`)
+			return err
 		}
-		text, result, err := r.callTool(ctx, args[0], json.RawMessage(arguments))
+		text, result, err := r.callTool(ctx, args[0], arguments)
 		switch {
 		case err != nil:
 			return err
@@ -80,6 +78,16 @@ func (a *app) callCommand() *cobra.Command {
 		}
 		return nil
 	})
+}
+
+func parseArguments(text string) (json.RawMessage, error) {
+	arguments, err := wire.Check([]byte(text))
+	if err != nil {
+		return nil, usagef("--args is not valid JSON: %v", err)
+	} else if arguments.Kind() != '{' {
+		return nil, usagef(`--args must be a JSON object, such as {"name":"value"}`)
+	}
+	return json.RawMessage(arguments), nil
 }
 
 // serverCommands returns the verbs that run a meta-tool.

@@ -34,6 +34,7 @@ type Config struct {
 	Permissions Permissions
 	Builtins    map[string]Permissions // by the name of the set of tools
 	Isolation   Isolation
+	UI          UI
 	Warnings    []string // each names the file, line and field
 	Variables   Globs    // of the daemon's that it refers to, or passes on by name
 }
@@ -58,6 +59,7 @@ type Server struct {
 	Permissions Permissions
 	AutoApprove Globs
 	Pin         bool // new and changed tools need the user's approval
+	UI          ServerUI
 	Shown       Shown
 }
 

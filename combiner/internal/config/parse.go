@@ -22,7 +22,10 @@ type parser struct {
 	path     string
 	lineEnds []int // the offset of each line feed
 	env      Environment
-	tokens   TokenSettings
+
+	// What entries take from the top level.
+	tokens TokenSettings
+	ui     UI
 
 	faults, warnings []string
 	variables        Globs
@@ -112,7 +115,9 @@ func readTop(root node, cfg *Config) {
 	cfg.MaxToolName = top.take("maxToolName").integer(DefaultMaxToolName, MinMaxToolName, 1024)
 	top.take("$schema")
 	top.take("inputs") // VS Code's prompts; a server that needs one says so
-	unsupported(top, "view", "directTools", "ui")
+	unsupported(top, "view", "directTools")
+	cfg.UI = readUI(top.take("ui"))
+	root.ui = cfg.UI
 	root.tokens = readTokenSettings(top.take("oauth"))
 	cfg.Permissions, cfg.Builtins = readPermissions(top.take("permissions")), readBuiltins(top.take("builtins"))
 	cfg.Isolation = readIsolation(top.take("isolation"))

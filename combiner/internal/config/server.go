@@ -37,6 +37,7 @@ func readServer(name string, n node, shared map[string]*SharedServer) *Server {
 	s.Timeout = entry.take("timeout").duration(0)
 	s.ToolFilter = entry.take("toolFilter", "tool_filter").globs()
 	s.Permissions, s.AutoApprove = readPermissions(entry.take("permissions")), readAutoApprove(entry.take("autoApprove"))
+	s.UI = readServerUI(entry.take("ui"))
 	s.Pin = entry.take("pin").boolean(false)
 	s.Connection.Isolate = entry.take("isolate").boolean(false)
 	s.Connection.Era = readEra(entry.take("protocol"))

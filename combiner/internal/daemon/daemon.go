@@ -30,6 +30,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/vault"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/widget"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	sharedserver "github.com/mcpcombiner/mcp-combiner/sharedserver-shim"
@@ -61,6 +62,7 @@ type Options struct {
 	SchemaFixes                   schema.Fixes
 	ValidateInput, ValidateOutput bool
 	Timing                        upstream.Timing
+	WidgetTiming                  widget.Timing
 
 	Version    string
 	Log        *slog.Logger
@@ -99,8 +101,9 @@ func Run(ctx context.Context, o Options) error {
 	defer work.Wait()
 	guard := process.NewGuard(o.Reaper...)
 	defer guard.Close()
+	opener := browser.Browser{Env: o.Env}
 	logins := oauth.New(oauth.Options{
-		Log: o.Log, Browser: browser.Browser{Env: o.Env}, Version: o.Version, Command: commandFor(address), Cache: o.CacheTokens, Dir: o.TokenDir,
+		Log: o.Log, Browser: opener, Version: o.Version, Command: commandFor(address), Cache: o.CacheTokens, Dir: o.TokenDir,
 		Keys: &vault.Keys{Variable: o.Env[vault.KeyVariable], File: filepath.Join(o.StateDir, "token.key")},
 	})
 	core := gateway.New(gateway.Options{
@@ -113,10 +116,14 @@ func Run(ctx context.Context, o Options) error {
 		Store: kept.store, Audit: kept.audit, Version: o.Version, BootID: kept.bootID, Handover: kept.handover, Load: load,
 		SchemaFixes: o.SchemaFixes, ValidateInput: o.ValidateInput, ValidateOutput: o.ValidateOutput,
 	})
-	core.Start(cfg, builtin.New(core))
+	widgets := widget.New(widget.Options{
+		Gateway: core, Log: o.Log, Browser: opener, Timing: o.WidgetTiming, Address: address, AnyPort: o.Port == 0,
+	})
+	defer widgets.Close()
+	core.Start(cfg, builtin.New(core, widgets), widgets)
 	defer core.Close()
 	kept.markBoot("") // it waits for the disk, so the servers go first
-	face := front.New(front.Options{Gateway: core, Flush: kept.flush, Bearer: o.Bearer, Address: address})
+	face := front.New(front.Options{Gateway: core, Widgets: widgets, Flush: kept.flush, Bearer: o.Bearer, Address: address})
 	defer face.Close()
 
 	server := &http.Server{Handler: face, ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn)}

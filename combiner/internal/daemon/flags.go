@@ -18,6 +18,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/widget"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
@@ -134,7 +135,7 @@ func (f *Flags) Resolve(env config.Environment, note func(format string, args ..
 	}
 	if f.SchemaFixes, err = schema.ParseFixes(fixes); err != nil {
 		return UsageError{err}
-	} else if f.Timing, err = timing(env, f.staleGrace); err != nil {
+	} else if err := f.readTimers(env); err != nil {
 		return UsageError{err}
 	} else if f.Port < 0 || f.Port > 65535 {
 		return Usagef("--port %d is not a port", f.Port)
@@ -171,30 +172,32 @@ func (f *Flags) FindConfig(env config.Environment) (err error) {
 	return nil
 }
 
-// timing returns the timers, as the environment and --stale-tool-grace set them.
-func timing(env config.Environment, staleGrace string) (t upstream.Timing, err error) {
+// readTimers sets the timers, from the environment and --stale-tool-grace.
+func (f *Flags) readTimers(env config.Environment) (err error) {
 	const prefix = "MCP_COMBINER_"
-	t = upstream.DefaultTiming()
+	f.Timing, f.WidgetTiming = upstream.DefaultTiming(), widget.DefaultTiming()
+	t, ui := &f.Timing, &f.WidgetTiming
 	for name, timer := range map[string]*time.Duration{
 		"TOOLS_READY_TIMEOUT": &t.Start, "HEALTH_INTERVAL": &t.PingInterval, "HEALTH_PING_TIMEOUT": &t.PingTimeout,
 		"INITIAL_BACKOFF": &t.InitialBackoff, "MAX_BACKOFF": &t.MaxBackoff, "MAX_BACKOFF_LOCAL": &t.MaxBackoffLocal,
 		"TOOLS_PROBE_BACKOFF_MAX": &t.EmptyRetryMax, "TOOLS_PROBE_GIVEUP": &t.EmptyGiveUp, "QUESTION_WAIT": &t.Elimination,
+		"UI_HOLD_TIMEOUT": &ui.Hold, "UI_ATTACH_TIMEOUT": &ui.Attach, "UI_URL_TIMEOUT": &ui.Idle,
 	} {
 		if text := env[prefix+name]; text != "" {
-			if *timer, err = config.ParseDuration(text); err != nil || *timer == 0 {
-				return t, fmt.Errorf("$%s: expected a positive number of seconds, found %q", prefix+name, text)
+			if *timer, err = config.ParseDuration(text); err != nil || *timer == 0 && timer != &ui.Hold {
+				return fmt.Errorf("$%s: expected a positive number of seconds, found %q", prefix+name, text)
 			}
 		}
 	}
 	if text := env[prefix+"HEALTH_FAILURES"]; text != "" {
 		if t.PingMisses, err = strconv.Atoi(text); err != nil || t.PingMisses < 1 {
-			return t, fmt.Errorf("$%sHEALTH_FAILURES: expected a positive whole number, found %q", prefix, text)
+			return fmt.Errorf("$%sHEALTH_FAILURES: expected a positive whole number, found %q", prefix, text)
 		}
 	}
-	if staleGrace != "" {
-		if t.StaleTools, err = config.ParseDuration(staleGrace); err != nil {
-			return t, fmt.Errorf("--stale-tool-grace: %w", err)
+	if f.staleGrace != "" {
+		if t.StaleTools, err = config.ParseDuration(f.staleGrace); err != nil {
+			return fmt.Errorf("--stale-tool-grace: %w", err)
 		}
 	}
-	return t, nil
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package demo holds the two sample servers of `mcp-combiner demo`.
+// Package demo holds the sample servers of `mcp-combiner demo`.
 package demo
 
 import (
@@ -13,9 +13,11 @@ import (
 )
 
 // Config returns a servers.json that runs each sample server as command, args
-// and the server's name. That command must call [Serve].
+// and the server's name, which must lead to [Serve]; and the mock, for its widget.
 func Config(command string, args ...string) []byte {
-	servers := map[string]any{}
+	servers := map[string]any{
+		"mock": map[string]any{"command": command, "args": []string{"mock", "--transport", "stdio"}, "toolFilter": []string{"mock__widget", "mock__vote"}},
+	}
 	for _, name := range []string{"clock", "notes"} {
 		servers[name] = map[string]any{"command": command, "args": append(args[:len(args):len(args)], name)}
 	}

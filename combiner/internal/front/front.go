@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/widget"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
@@ -32,6 +33,7 @@ var errShutdown = errors.New("the combiner is shutting down")
 // Options configures the front.
 type Options struct {
 	Gateway *gateway.Gateway
+	Widgets *widget.Host
 	Flush   func() (*control.Flushed, error) // writes all state to disk
 	Bearer  string                           // "" leaves the gate open
 	Address *net.TCPAddr                     // that the listener is bound to
@@ -66,6 +68,7 @@ func New(options Options) *Front {
 
 	router := chi.NewRouter()
 	f.addREST(router)
+	router.Handle(widget.Prefix+"*", f.Widgets.Pages())
 	f.Handler = f.refuseForeign(inboundauth.Gate(f.Bearer, isProtected)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The endpoint reads its own path, so calls are spared the router's copy of the request.
 		if rest, ok := strings.CutPrefix(r.URL.Path, clienttoken.Endpoint); ok && (rest == "" || rest[0] == '/') {
@@ -79,11 +82,16 @@ func New(options Options) *Front {
 
 // isProtected gates all but the liveness probe and the widget pages, which a
 // browser opens.
-func isProtected(path string) bool { return path != "/health" && !strings.HasPrefix(path, "/ui/") }
+func isProtected(path string) bool {
+	return path != "/health" && !strings.HasPrefix(path, widget.Prefix)
+}
 
 // EndStreams ends the responses that would otherwise never end, so that an HTTP
 // server can drain.
-func (f *Front) EndStreams() { f.stopStreams() }
+func (f *Front) EndStreams() {
+	f.stopStreams()
+	f.Widgets.Release()
+}
 
 // EndCalls fails the calls that are still running.
 func (f *Front) EndCalls() { f.endCalls(errShutdown) }

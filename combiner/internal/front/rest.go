@@ -1,6 +1,7 @@
 package front
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
 
 // MaxRESTBytes is the limit of a REST request's body.
@@ -44,6 +47,7 @@ func (f *Front) addREST(router chi.Router) {
 		"GET /explain":           f.explain,
 		"GET /pins/{server}":     f.reviewPin,
 		"POST /pins/{server}":    f.approvePin,
+		"POST /widgets":          f.openWidget,
 		"POST /handover/prepare": func(*http.Request) (any, error) { return f.Flush() },
 
 		"POST /logins/{server}":      f.beginLogin,
@@ -93,6 +97,17 @@ func (f *Front) approvePin(r *http.Request) (any, error) {
 		return nil, err
 	}
 	return conflictUnlessNotFound(f.Gateway.ApprovePin(r.Context(), pathValue(r, "server"), seen.Digest))
+}
+
+func (f *Front) openWidget(r *http.Request) (any, error) {
+	var request control.WidgetRequest
+	if err := decode(r, &request); err != nil {
+		return nil, err
+	} else if request.Token != "" && !clienttoken.Valid(request.Token) {
+		return nil, badRequest("a chat token is %s", clienttoken.Grammar)
+	}
+	id := chat.ID{Token: cmp.Or(request.Token, clienttoken.Mint("open-"))}
+	return conflictUnlessNotFound(f.Widgets.Open(r.Context(), id, request.Name, wire.Raw(request.Arguments)))
 }
 
 func conflictUnlessNotFound(body any, err error) (any, error) {

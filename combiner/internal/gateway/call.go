@@ -32,9 +32,13 @@ func Relays(method string, modern bool) bool {
 // which the model gets to read. A server's own errors pass as they are.
 func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, error) {
 	record := control.Call{Time: time.Now(), Method: call.Method, RequestBytes: call.Params.Size()}
-	result, err := g.run(ctx, call, &record)
+	var show func() wire.Object
+	result, err := g.run(ctx, call, &record, &show)
 	if wire.MayAsk(call.Method) {
 		g.audit(ctx, call, &record, result, err)
+	}
+	if show != nil {
+		result = show()
 	}
 	if _, final := errors.AsType[*wire.Error](err); err != nil && !final {
 		if call.Method != wire.CallTool {
@@ -48,8 +52,9 @@ func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, e
 	return result, err
 }
 
-// run is the pipeline: route, decide, ask, forward, publish.
-func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.Call) (wire.Object, error) {
+// run is the pipeline: route, decide, ask, forward, publish. For a result with a
+// widget it also sets show, which takes the user's time and is no part of the record.
+func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.Call, show *func() wire.Object) (wire.Object, error) {
 	if call.Method == wire.ListTasks {
 		return g.listTasks(ctx, call), nil
 	} else if wire.Subject(call.Method) == "taskId" {
@@ -74,6 +79,12 @@ func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.
 		call.Approved = to.entry.Digest()
 	}
 
+	var showWidget func(ctx context.Context, own, published wire.Object) wire.Object
+	if widget, found := to.widgetOf(call); found {
+		call.Params = to.params
+		showWidget = g.widgets.Attend(call, widget)
+		to.params = call.Params
+	}
 	result, err := g.forward(ctx, to, call)
 	if err != nil {
 		return nil, err
@@ -87,7 +98,14 @@ func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.
 			return nil, fmt.Errorf("the tool ran, but its result does not fit its output schema: %w", err)
 		}
 	}
-	return to.snap.URIs.PublishResult(to.server, result), nil
+	if call.Client.Server != "" {
+		return result, nil
+	}
+	published := to.snap.URIs.PublishResult(to.server, result)
+	if showWidget != nil && !wire.NeedsInput(result) {
+		*show = func() wire.Object { return showWidget(ctx, result, published) }
+	}
+	return published, nil
 }
 
 // forward hands a routed call to its backend, under the server's timeout.
@@ -107,7 +125,7 @@ func (g *Gateway) forward(ctx context.Context, to target, call *upstream.Call) (
 		call.Mirrors = to.entry.Mirrors
 	}
 	result, err := backend.Call(ctx, call)
-	if answered, ok := errors.AsType[*wire.Error](err); ok {
+	if answered, ok := errors.AsType[*wire.Error](err); ok && call.Client.Server == "" {
 		publish := func(own string) string { return to.snap.URIs.Publish(to.server, own) }
 		return nil, &wire.Error{Object: answered.EditText(publish, "data", "uri")}
 	}

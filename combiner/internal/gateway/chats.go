@@ -116,7 +116,7 @@ func (g *Gateway) Explain(ctx context.Context, id chat.ID, name string) (*contro
 		}
 		return nil, NotFound(fmt.Sprintf("unknown tool '%s'; %s", name, reason))
 	}
-	d := policy.Decide(snap.config, g.Chats().State(id), snap.Section(tool.Server), tool)
+	d := policy.DecideFor(new(chat.Client), snap.config, g.Chats().State(id), snap.Section(tool.Server), tool)
 	return &control.Explanation{
 		Name: name, Server: tool.Server, Tool: tool.Own, Listed: !d.Hidden,
 		Decision: string(d.Action), Rule: d.Rule, Pattern: d.Pattern, Reason: d.Why(), ElicitUnavailable: string(d.Unavailable),

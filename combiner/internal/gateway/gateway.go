@@ -54,6 +54,7 @@ type Gateway struct {
 	options Options
 	log     *slog.Logger
 	builtin Builtin
+	widgets WidgetHost
 
 	reloading sync.Mutex
 
@@ -92,8 +93,8 @@ func New(options Options) *Gateway {
 
 // Start starts the servers of cfg, all at once and in the background. Close
 // must follow.
-func (g *Gateway) Start(cfg *config.Config, builtin Builtin) {
-	g.builtin = builtin
+func (g *Gateway) Start(cfg *config.Config, builtin Builtin, widgets WidgetHost) {
+	g.builtin, g.widgets = builtin, widgets
 	g.mu.Lock()
 	applied := g.applyLocked(cfg, nil)
 	g.mu.Unlock()

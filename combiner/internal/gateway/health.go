@@ -43,6 +43,7 @@ func (g *Gateway) Health(detail bool) *control.Health {
 		health.Servers[def.Name] = status
 	}
 	slices.Sort(health.PendingOAuth)
+	health.Widgets = g.widgetStatusLocked(snap)
 	if detail {
 		health.PID, health.ConfigPath, health.ConfigWarnings = os.Getpid(), &g.config.Path, g.config.Warnings
 		if g.configError != nil {

@@ -118,7 +118,7 @@ func (to target) followed(client *chat.Client) followed {
 // Unsubscribe undoes Subscribe, if there is anything to undo.
 func (l *Listener) Unsubscribe(params wire.Object) {
 	s := subject{wire.Resources, []string{"uri"}, params.Get("uri").Text()}
-	if to := l.gateway.snapshot.Load().find(s, params); to.server != "" {
+	if to := l.gateway.find(l.gateway.snapshot.Load(), s, l.receiver.Client(), params); to.server != "" {
 		l.remove(to.followed(l.receiver.Client()))
 	}
 }

@@ -21,6 +21,7 @@ type target struct {
 	entry    *catalog.Entry // for a tool or a prompt
 	params   wire.Object    // in the server's own terms
 	decision policy.Decision
+	rivals   []target // what a bare name may mean, if that is why server is ""
 }
 
 // owner returns the chat whose own connection the request goes over, or the
@@ -67,13 +68,35 @@ func subjectOf(call *upstream.Call) (subject, error) {
 	return s, nil
 }
 
-// find looks a subject up. The target's server is "" if nobody publishes it.
-func (snap *snapshot) find(s subject, params wire.Object) target {
-	to, own := target{snap: snap}, ""
-	if s.list == wire.Resources {
+// find looks a subject up. The target's server is "" if the client has none for it.
+func (g *Gateway) find(snap *snapshot, s subject, client *chat.Client, params wire.Object) target {
+	to, own := target{snap: snap}, s.name
+	switch {
+	case client.Server != "":
+		if section := snap.Section(client.Server); section != nil {
+			if s.list != wire.Resources {
+				to.entry = section.Own(s.list, s.name)
+			}
+			if to.entry != nil || s.list == wire.Resources {
+				to.server = client.Server
+			}
+		}
+		to.params = params
+		return to
+	case s.list == wire.Resources:
 		to.server, own = snap.URIs.Resolve(s.name)
-	} else if to.entry = snap.Route(s.list, s.name); to.entry != nil {
-		to.server, own = to.entry.Server, to.entry.Own
+	default:
+		if to.entry = snap.Route(s.list, s.name); to.entry != nil {
+			to.server, own = to.entry.Server, to.entry.Own
+		}
+	}
+	// A server's own URI can look like a published one: ui://a/b on server a.
+	if known := to.entry != nil || to.server != "" && snap.Section(to.server).HasWidget(own); !known && client.HostsWidgets() {
+		if found := snap.findBare(s, g.Chats().State(client.Chat)); len(found) == 1 {
+			to, own = found[0], s.name
+		} else if len(found) > 1 {
+			to = target{snap: snap, rivals: found}
+		}
 	}
 	to.params = params.EditText(func(string) string { return own }, s.path...)
 	return to
@@ -94,9 +117,11 @@ func (g *Gateway) admit(ctx context.Context, call *upstream.Call, record *contro
 	}
 	var tool *catalog.Entry
 	if s.list == wire.Tools {
-		tool = to.entry
+		if tool = to.entry; s.name == tool.Own { // as a widget has it
+			record.Tool = tool.Published
+		}
 	}
-	to.decision = policy.Decide(to.snap.config, g.Chats().Use(call.Client.Chat), to.snap.Section(to.server), tool)
+	to.decision = policy.DecideFor(call.Client, to.snap.config, g.Chats().Use(call.Client.Chat), to.snap.Section(to.server), tool)
 	record.Server, record.Decision, record.Rule, record.Pattern = to.server, string(to.decision.Action), to.decision.Rule, to.decision.Pattern
 	if to.decision.Action != config.Deny {
 		return to, nil
@@ -113,9 +138,13 @@ func (g *Gateway) admit(ctx context.Context, call *upstream.Call, record *contro
 // again in what it lists then. A chat neither wakes a server that is hidden from
 // it, nor learns its state.
 func (g *Gateway) route(ctx context.Context, s subject, call *upstream.Call) (target, error) {
-	to := g.snapshot.Load().find(s, call.Params)
+	to := g.find(g.snapshot.Load(), s, call.Client, call.Params)
 	var candidates []string
 	switch server := to.snap.servers[to.server]; {
+	case to.server == "" && call.Client.Server != "":
+		if to.snap.servers[call.Client.Server] != nil {
+			candidates = []string{call.Client.Server}
+		}
 	case to.server == "" && s.list == wire.Resources:
 		g.settled(ctx)
 	case to.server == "":
@@ -144,8 +173,10 @@ func (g *Gateway) route(ctx context.Context, s subject, call *upstream.Call) (ta
 			absence = err
 		}
 	}
-	if to = g.fresh().find(s, call.Params); to.server != "" {
+	if to = g.find(g.fresh(), s, call.Client, call.Params); to.server != "" {
 		return to, nil
+	} else if to.rivals != nil {
+		absence = ambiguity(s, to.rivals)
 	}
 	return to, notFound(s, call, absence)
 }

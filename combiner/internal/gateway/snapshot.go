@@ -53,6 +53,7 @@ func (g *Gateway) freshLocked() *snapshot {
 		sources = append(sources, source)
 	}
 	next.Catalog = g.builder.Build(sources, g.config.MaxToolName)
+	g.widgetStatusLocked(next) // the host takes its port once there is a use for it
 	g.snapshot.Store(next)
 	return next
 }
@@ -68,7 +69,8 @@ func (g *Gateway) settled(ctx context.Context) *snapshot {
 
 // List returns the result of a list request: all that the chat may see, on one page.
 func (g *Gateway) List(ctx context.Context, client *chat.Client, list wire.List) wire.Object {
-	return wire.Object{}.With(list.Member(), g.settled(ctx).List(list, client.Modern, g.seenBy(client)))
+	audience := catalog.Audience{Modern: client.Modern, HostsWidgets: client.HostsWidgets()}
+	return wire.Object{}.With(list.Member(), g.settled(ctx).List(list, audience, g.seenBy(client)))
 }
 
 // seenBy counts a request as a use of its chat, and returns what that may see.

@@ -30,6 +30,7 @@ type Options struct {
 	Port          int
 	Tools         []byte // JSON specs; nil means echo and add
 	StateDir      string // where boots are counted; "" means nowhere
+	WidgetMeta    []byte // JSON for the widgets' _meta.ui; empty means none
 	OAuth         bool
 	TokenLifetime time.Duration
 	Log           io.Writer
@@ -47,18 +48,20 @@ type mock struct {
 	toolCalls    map[string]int
 	sessionCalls map[string]int
 	remembered   map[string]string // by session
+	votes        map[[2]string]int // by session and option
 }
 
 // Run serves until ctx ends, the input ends, or the mock is told to crash.
 func Run(ctx context.Context, o Options) error {
 	m := &mock{
 		Options: o, started: time.Now(), tools: map[string]*spec{},
-		toolCalls: map[string]int{}, sessionCalls: map[string]int{}, remembered: map[string]string{},
+		toolCalls: map[string]int{}, sessionCalls: map[string]int{}, remembered: map[string]string{}, votes: map[[2]string]int{},
 	}
 	versions := map[string][]string{"legacy": wire.LegacyVersions(), "modern": {wire.ModernVersion}}[o.Protocol]
 	m.server = mcp.NewServer(&mcp.Implementation{Name: o.Name, Version: o.Version}, &mcp.ServerOptions{SupportedProtocolVersions: versions})
 	m.server.AddReceivingMiddleware(m.intercept)
 	m.addControlTools()
+	m.addWidgets()
 	specs, err := parseSpecs(o.Tools)
 	if err != nil {
 		return fmt.Errorf("--tools: %w", err)
@@ -106,7 +109,7 @@ func countBoot(dir, name string) (int, error) {
 	return boots + 1, os.WriteFile(path, []byte(strconv.Itoa(boots+1)), 0o600)
 }
 
-// intercept counts calls, and lists schemas as their specs give them, which
+// intercept counts calls, serves the unlisted widget, and lists schemas as their specs give them, which
 // go-sdk would refuse to register if they are malformed.
 func (m *mock) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
@@ -115,6 +118,9 @@ func (m *mock) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 			m.toolCalls[call.Params.Name]++
 			m.sessionCalls[m.sessionOf(call)]++
 			m.mu.Unlock()
+		}
+		if read, ok := req.(*mcp.ReadResourceRequest); ok && read.Params != nil && read.Params.URI == unlistedURI {
+			return m.readWidget(ctx, read)
 		}
 		result, err := next(ctx, method, req)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {

@@ -17,8 +17,9 @@ import (
 // Rules that stand in no permissions block. Any other rule is named by its field
 // in servers.json.
 const (
-	RuleDefault = "default"
-	RuleGrant   = "grant"
+	RuleDefault    = "default"
+	RuleGrant      = "grant"
+	RuleVisibility = "visibility"
 )
 
 // Decision is the outcome for one call.
@@ -74,6 +75,21 @@ func Decide(cfg *config.Config, state *chat.State, section *catalog.Section, too
 		d.Unavailable = cmp.Or(own.ElicitUnavailable, global.ElicitUnavailable, config.Deny)
 	}
 	return d
+}
+
+// DecideFor is Decide for a client, which a tool's visibility may also stop. A
+// client that hosts widgets makes their calls and its model's alike.
+func DecideFor(client *chat.Client, cfg *config.Config, state *chat.State, section *catalog.Section, tool *catalog.Entry) Decision {
+	switch d := Decide(cfg, state, section, tool); {
+	case tool == nil || d.Hidden:
+		return d
+	case tool.NotForWidgets && client.Widget:
+		return Decision{Action: config.Deny, Rule: RuleVisibility, Hidden: true, why: "its server does not offer it to widgets"}
+	case tool.NotForModel && !client.HostsWidgets():
+		return Decision{Action: config.Deny, Rule: RuleVisibility, Hidden: true, why: "its server does not offer it to the model"}
+	default:
+		return d
+	}
 }
 
 // byPermissions goes through deny, elicit, allow and default. The lists of both

@@ -75,7 +75,7 @@ func (c *conn) legacyToModern(ctx context.Context, call *Call) (wire.Object, err
 	if call.Method == wire.ReadResource && wire.HasCode(err, wire.CodeInvalidParams) {
 		return nil, wire.AsError(err).WithCode(wire.CodeResourceNotFound)
 	}
-	return objectStructure(result), err
+	return wire.ObjectStructure(result), err
 }
 
 // forwardAsking keeps the client's one call open while a modern server, which
@@ -114,15 +114,6 @@ func askAll(ctx context.Context, call *Call, questions wire.Object) (wire.Raw, e
 		answers = answers.With(key, answer.Raw())
 	}
 	return answers.Raw(), nil
-}
-
-// objectStructure wraps structured content that is not an object, since the
-// legacy era allows nothing else and its clients reject the whole result.
-func objectStructure(result wire.Object) wire.Object {
-	if content := result.Get("structuredContent"); content != nil && content.Kind() != '{' {
-		return result.With("structuredContent", wire.Object{}.With("result", content).Raw())
-	}
-	return result
 }
 
 // modernToLegacy drops what only the modern era says, and adds what it demands.

@@ -206,7 +206,7 @@ func (c *conn) request(ctx context.Context, method string, params wire.Object) (
 
 func (c *conn) ownRequest(peer *peer, method string, params wire.Object) *outgoing {
 	if peer.modern {
-		params = params.With("_meta", c.describe(nil, &chat.Client{Capabilities: wire.Raw("{}")}).Raw())
+		params = params.With("_meta", c.describe(nil, &chat.Client{Capabilities: chat.WithWidgets(nil)}).Raw())
 	}
 	return &outgoing{Message: wire.Message{Method: method, Params: params}, peer: peer, request: c.begin(nil)}
 }

@@ -22,7 +22,7 @@ const (
 	// decline for those that lack a part. Roots are offered only to an isolated
 	// server, since one that is shared may keep a chat's and apply them to the next.
 	sharedCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},` +
-		`"extensions":{"` + wire.ExtensionUI + `":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
+		`"extensions":{"` + wire.ExtensionUI + `":` + wire.WidgetSupport + `}}`
 )
 
 // peer is what a handshake established. It is never modified.

@@ -36,7 +36,7 @@ func (c *conn) keepsRoots() bool { return c.roots && !c.peer.Load().modern }
 // meet sees that the server has the roots of a call's client before it gets the
 // call. unasked says that it has no reason of its own to ask for them.
 func (c *conn) meet(ctx context.Context, call *Call, unasked bool) {
-	if !c.keepsRoots() || call.Caller == nil {
+	if !c.keepsRoots() || call.Caller == nil || call.Client.Server != "" { // a widget works with its chat's
 		return
 	}
 	now := c.visitorOf(call.Client)

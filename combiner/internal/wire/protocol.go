@@ -31,6 +31,13 @@ const (
 	ExtensionUI    = "io.modelcontextprotocol/ui"
 )
 
+// WidgetType is the media type of an MCP Apps widget, and WidgetSupport what a
+// client that shows them declares for [ExtensionUI].
+const (
+	WidgetType    = "text/html;profile=mcp-app"
+	WidgetSupport = `{"mimeTypes":["` + WidgetType + `"]}`
+)
+
 // Requests from a client.
 const (
 	Initialize   = "initialize"
@@ -138,6 +145,15 @@ func Finished(result Object) Object { return result.WithDefault("resultType", Ra
 // chat sees is its own, and may change at any time.
 func Uncached(result Object) Object {
 	return Finished(result).WithDefault("ttlMs", Raw("0")).WithDefault("cacheScope", Raw(`"private"`))
+}
+
+// ObjectStructure wraps structured content that is not an object, since the
+// legacy era allows nothing else and its clients reject the whole result.
+func ObjectStructure(result Object) Object {
+	if content := result.Get("structuredContent"); content != nil && content.Kind() != '{' {
+		return result.With("structuredContent", Object{}.With("result", content).Raw())
+	}
+	return result
 }
 
 // MayAsk reports whether a request is one of the three that run something on a

@@ -1,0 +1,103 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
+)
+
+// Audience is what a client's lists depend on, besides its chat.
+type Audience struct {
+	Modern       bool
+	HostsWidgets bool // it keeps the tools that are only for widgets from its model
+}
+
+// List returns a list as a JSON array, for a client that sees only some sections.
+func (c *Catalog) List(list wire.List, audience Audience, sees func(*Section) bool) wire.Raw {
+	whole := c.lists[list][audience]()
+	var parts []wire.Raw
+	complete := true
+	for i, part := range whole.parts {
+		if len(part) > 0 && sees(c.Sections[i]) {
+			parts = append(parts, part)
+		} else if len(part) > 0 {
+			complete = false
+		}
+	}
+	if complete {
+		return whole.array
+	}
+	return wire.Array(parts...)
+}
+
+// rendered is a list's text.
+type rendered struct {
+	array wire.Raw
+	parts []wire.Raw // each section's items within it, with the commas between them
+}
+
+// prepareLists arranges for each list to be rendered once, when first asked
+// for. Audiences share the text unless an item differs between them.
+func (c *Catalog) prepareLists() {
+	for list := range wire.ListCount {
+		var matters Audience
+		for _, section := range c.Sections {
+			for _, entry := range section.Entries[list] {
+				matters.Modern = matters.Modern || entry.modernOutput
+				matters.HostsWidgets = matters.HostsWidgets || list == wire.Tools && (entry.NotForModel || section.HasWidgets())
+			}
+		}
+		c.lists[list] = map[Audience]func() *rendered{}
+		for _, audience := range []Audience{{false, false}, {false, true}, {true, false}, {true, true}} {
+			if like := (Audience{audience.Modern && matters.Modern, audience.HostsWidgets && matters.HostsWidgets}); like != audience {
+				c.lists[list][audience] = c.lists[list][like]
+			} else {
+				c.lists[list][audience] = sync.OnceValue(func() *rendered { return c.render(list, audience) })
+			}
+		}
+	}
+}
+
+func (c *Catalog) render(list wire.List, audience Audience) *rendered {
+	items, size := make([][]wire.Object, len(c.Sections)), len("[]")
+	for i, section := range c.Sections {
+		entries := section.Entries[list]
+		if list == wire.Tools && audience.HostsWidgets {
+			entries = slices.Concat(entries, section.aliases)
+		}
+		for _, entry := range entries {
+			if audience.HostsWidgets || !entry.NotForModel {
+				item := entry.itemFor(audience)
+				items[i], size = append(items[i], item), size+item.Size()+len(",")
+			}
+		}
+	}
+	text, parts := append(make([]byte, 0, size), '['), make([]wire.Raw, len(c.Sections))
+	for i := range c.Sections {
+		start := 0
+		for _, item := range items[i] {
+			if len(text) > 1 {
+				text = append(text, ',')
+			}
+			start = cmp.Or(start, len(text))
+			text = item.AppendTo(text)
+			parts[i] = text[start:]
+		}
+	}
+	return &rendered{append(text, ']'), parts}
+}
+
+// itemFor returns an entry's definition, with an output schema that fits what the
+// audience's results will hold.
+func (e *Entry) itemFor(audience Audience) wire.Object {
+	switch {
+	case e.modernOutput && !audience.Modern:
+		return e.Item.Without("outputSchema")
+	case e.Hosted && !audience.HostsWidgets && e.Item.Get("outputSchema") != nil:
+		return e.Item.With("outputSchema", schema.Admit(e.Item.Get("outputSchema"), SummaryMember))
+	}
+	return e.Item
+}
