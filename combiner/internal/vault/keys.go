@@ -1,8 +1,13 @@
 package vault
 
 import (
+	"cmp"
 	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/pbkdf2"
 	"crypto/rand"
+	"crypto/sha512"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +19,9 @@ import (
 
 // KeyVariable is the environment variable that may hold the key.
 const KeyVariable = "MCP_COMBINER_TOKEN_KEY"
+
+// passphraseRounds stretches a key that a person may have chosen.
+const passphraseRounds = 100_000
 
 // Source is where a key is kept. Its values are stored.
 type Source string
@@ -43,6 +51,10 @@ type Keys struct {
 
 	mu     sync.Mutex
 	lookUp *keyringCall // the latest
+
+	deriving  sync.Mutex
+	salt      []byte            // for all that we write
+	stretched map[string][]byte // the variable, by salt
 }
 
 // find returns the key that a file was written with.
@@ -105,4 +117,29 @@ func readKey(path string) (*key, error) {
 		err = fmt.Errorf("%s is empty", path)
 	}
 	return &key{KeyFile, path, secret}, err
+}
+
+// derive returns the cipher for a file, and the value by which the file knows its
+// key. Without a salt it chooses one that is in use, since stretching takes long
+// enough to slow a boot if each file needs its own.
+func (k *Keys) derive(from *key, salt []byte) (_ cipher.AEAD, used, check []byte) {
+	k.deriving.Lock()
+	defer k.deriving.Unlock()
+	if k.salt == nil {
+		k.salt, k.stretched = []byte(cmp.Or(string(salt), rand.Text())), map[string][]byte{}
+	}
+	if salt == nil {
+		salt = k.salt
+	}
+	// None of these fails with such lengths.
+	var derived []byte
+	if from.source != Variable {
+		derived, _ = pbkdf2.Key(sha512.New, from.secret, salt, 1, sha512.Size)
+	} else if derived = k.stretched[string(salt)]; derived == nil {
+		derived, _ = pbkdf2.Key(sha512.New, from.secret, salt, passphraseRounds, sha512.Size)
+		k.stretched[string(salt)] = derived
+	}
+	block, _ := aes.NewCipher(derived[:sha512.Size/2])
+	sealer, _ := cipher.NewGCMWithRandomNonce(block)
+	return sealer, salt, derived[sha512.Size/2:]
 }

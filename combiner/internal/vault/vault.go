@@ -8,12 +8,6 @@ package vault
 import (
 	"bytes"
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/pbkdf2"
-	"crypto/rand"
-	"crypto/sha256"
-	"crypto/sha512"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,9 +23,6 @@ import (
 
 // Version is that of the files that are written, content and all.
 const Version = 1
-
-// passphraseRounds stretches a key that a person may have chosen.
-const passphraseRounds = 100_000
 
 // The errors for a file that no key will open.
 var (
@@ -87,14 +78,14 @@ func (f *File) Read(ctx context.Context, into any) error {
 	var e envelope
 	if err = json.Unmarshal(text, &e); e.Version > Version {
 		return fmt.Errorf("a later version of the combiner has stored it, in format %d", e.Version)
-	} else if err != nil || e.Version < 1 || len(e.Check) == 0 {
+	} else if err != nil || e.Version < 1 || len(e.Salt) == 0 || len(e.Check) == 0 {
 		return ErrDamaged
 	}
 	k, err := f.Keys.find(ctx, e.Key, e.KeyFile)
 	if err != nil {
 		return err
 	}
-	sealer, check := k.derive(e.Salt)
+	sealer, _, check := f.Keys.derive(k, e.Salt)
 	if !bytes.Equal(check, e.Check) {
 		return fmt.Errorf("%s is not the key that it was stored with", k.place())
 	}
@@ -118,9 +109,9 @@ func (f *File) Write(ctx context.Context, value any) (err error) {
 	if err != nil {
 		return err
 	}
-	e := envelope{Version: Version, Key: f.key.source, KeyFile: f.key.path, Salt: []byte(rand.Text())}
-	sealer, check := f.key.derive(e.Salt)
-	e.Check, e.Sealed = check, sealer.Seal(nil, nil, content, []byte(f.Label))
+	e := envelope{Version: Version, Key: f.key.source, KeyFile: f.key.path}
+	sealer, salt, check := f.Keys.derive(f.key, nil)
+	e.Salt, e.Check, e.Sealed = salt, check, sealer.Seal(nil, nil, content, []byte(f.Label))
 	text, _ := json.Marshal(e) // strings and bytes always encode
 	return writePrivate(f.Path, append(text, '\n'))
 }
@@ -166,17 +157,4 @@ func writePrivate(path string, text []byte) error {
 		_ = folder.Close()
 	}
 	return nil
-}
-
-// derive returns the cipher for one file, and the value by which that knows its key.
-func (k *key) derive(salt []byte) (_ cipher.AEAD, check []byte) {
-	rounds := 1
-	if k.source == Variable {
-		rounds = passphraseRounds
-	}
-	// None of these fails with such lengths.
-	derived, _ := pbkdf2.Key(sha512.New, k.secret, salt, rounds, 2*sha256.Size)
-	block, _ := aes.NewCipher(derived[:sha256.Size])
-	sealer, _ := cipher.NewGCMWithRandomNonce(block)
-	return sealer, derived[sha256.Size:]
 }
