@@ -42,7 +42,7 @@ func (b *bench) must(err error) {
 
 func (b *bench) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(program(release), args...)
-	cmd.Env = []string{"HOME=" + b.dir, "PATH=" + os.Getenv("PATH"), "SHAREDSERVER_LOCKDIR=" + b.dir, "MCP_COMBINER_AUTH_TOKEN=bearer"}
+	cmd.Env = []string{"HOME=" + b.dir, "PATH=" + os.Getenv("PATH"), "SHAREDSERVER_LOCKDIR=" + b.dir, "MCP_COMBINER_AUTH_TOKEN=bearer", "MCP_COMBINER_TOKEN_KEY=key"}
 	return cmd
 }
 
@@ -218,6 +218,48 @@ func BenchmarkDoor(b *testing.B) {
 				response, _ := lines.ReadSlice('\n')
 				check(response)
 			}), "http", timed(func() { check(post(body, headers)) }))
+		})
+	}
+}
+
+// call returns a timed call to a tool, whose result must have want in it.
+func (b *bench) call(tool, arguments, capabilities, want string) func() time.Duration {
+	body, headers := (&client{era: modern, capabilities: capabilities}).frame("1", "tools/call", `{"name":"`+tool+`","arguments":`+arguments+`}`)
+	return timed(func() {
+		if response := post(body, headers); !bytes.Contains(response, []byte(want)) {
+			b.Fatalf("%.300s", response)
+		}
+	})
+}
+
+// A call to a server with a login, beside one to the same server with none.
+func BenchmarkLogin(parent *testing.B) {
+	b, servers := newBench(parent), object{}
+	for name, flags := range map[string]string{"guarded": "--port 19745 --oauth", "open": "--port 19746"} {
+		mock := b.command(words("mock " + flags)...)
+		said, _ := mock.StderrPipe()
+		b.must(mock.Start())
+		defer func() { _, _ = mock.Process.Kill(), mock.Wait() }()
+		line, _ := bufio.NewReader(said).ReadString('\n')
+		servers[name] = object{"url": regexp.MustCompile(`http\S+`).FindString(line)}
+	}
+	b.share(b.write("servers.json", object{"servers": servers}))
+	login := b.command("login", "guarded", "--port", benchPort)
+	login.Env = append(login.Env, followingBrowser())
+	b.must(login.Run())
+	b.compare("login", b.call("guarded_echo", `{"message":"x"}`, "{}", "Echo: x"), "open", b.call("open_echo", `{"message":"x"}`, "{}", "Echo: x"))
+}
+
+// A call whose widget is made ready and summarized, beside the same call passed through.
+func BenchmarkWidget(b *testing.B) {
+	for _, size := range []int{100, 1 << 20} {
+		b.Run(fmt.Sprint(size, " bytes"), func(parent *testing.B) {
+			b := newBench(parent)
+			b.share(b.write("servers.json", object{
+				"ui": object{"hold": false, "autoOpen": false}, "servers": object{"s": object{"command": program(release), "args": words("mock --transport stdio")}},
+			}))
+			arguments := `{"options":["` + strings.Repeat("x", size) + `"]}`
+			b.compare("hosted", b.call("s_mock__widget", arguments, "{}", `"_widget"`), "passed", b.call("s_mock__widget", arguments, hostsApps, "Asked"))
 		})
 	}
 }

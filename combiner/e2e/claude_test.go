@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 )
@@ -164,23 +163,4 @@ func TestClaudeCodeStartsWhateverIsWrong(t *testing.T) {
 	c := h.startClaude(h.dir)
 	contains(t, c.call("combiner__session_status", "{}"), "unattached")
 	lacks(t, c.tools(), "s_echo")
-}
-
-func TestClaudeCodeLearnsWhatTheUserDidInAWidget(t *testing.T) {
-	t.Parallel()
-	h, d := newAgentHome(t, object{"servers": object{"s": mockServer()}}, patientHolds...)
-	h = h.withNotingBrowser()
-	h.install("claude")
-	c := h.startClaude(h.dir)
-	go func() {
-		for len(h.opened()) == 0 && t.Context().Err() == nil {
-			time.Sleep(10 * time.Millisecond)
-		}
-		for _, address := range h.opened() {
-			d.page(address).rpc("ui/message", `{"content":[{"type":"text","text":"Offline first"}]}`)
-			d.page(address).done()
-		}
-	}()
-	contains(t, c.call("s_mock__widget", "{}"), "What shall we build next?", "pressed Done", "Offline first")
-	lacks(t, c.tools(), "mock__vote")
 }

@@ -321,3 +321,20 @@ func TestAFailedDiscoverySaysWhyAndKeepsTheURLsSecret(t *testing.T) {
 	lacks(t, said+d.output.String()+d.ctl("health").stdout, "a-key-in")
 	contains(t, d.login("open").stderr, "publishes no OAuth metadata")
 }
+
+func TestTheCallbackPageInABrowser(t *testing.T) {
+	t.Parallel()
+	p := newProvider(t, modernHTTP, "t")
+	p.editAnswer = func(answer url.Values) { answer.Set("error", "access_denied") }
+	b, d := newChromium(t), oauthHome(t).serveOAuth(object{"<tracker>": p.entry()})
+	b.visit(d.awaitOpened(1))
+	b.do(`await shows(page, "h1", "Not logged in to <tracker>")`)
+	b.shoot("login-failed")
+
+	p.locked(func() { p.editAnswer = nil })
+	login := background(func() outcome { return d.ctl("login", "<tracker>") })
+	b.visit(d.awaitOpened(2))
+	b.do(`await page.emulateMedia({colorScheme: "dark"}); await shows(page, "h1", "Logged in to <tracker>")`)
+	b.shoot("login-worked")
+	equal(t, receive(t, login).code, 0)
+}

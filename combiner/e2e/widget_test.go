@@ -370,3 +370,24 @@ func TestAClientThatHostsWidgetsGetsThemAsTheyAre(t *testing.T) {
 		contains(t, host.call("poll", "{}").text(), "unknown tool")
 	})
 }
+
+func TestRealAgentsLearnWhatTheUserDid(t *testing.T) {
+	t.Parallel()
+	h, d := newAgentHome(t, object{"servers": object{"s": mockServer()}}, patientHolds...)
+	h = h.withNotingBrowser()
+	h.install("claude")
+	h.install("opencode")
+	c, m := h.startClaude(h.dir), newModel(t)
+	m.willCall("s_mock__widget", "{}")
+	for i, agent := range []func() string{
+		func() string { return c.call("s_mock__widget", "{}") },
+		func() string { h.runOpenCode(m, h.dir); return m.result() },
+	} {
+		told := background(agent)
+		p := d.page(h.awaitOpened(i + 1))
+		p.rpc("ui/message", `{"content":[{"type":"text","text":"Offline first"}]}`)
+		p.done()
+		contains(t, receive(t, told), "What shall we build next?", "pressed Done", "Offline first")
+	}
+	lacks(t, c.tools()+m.tools(), "mock__vote")
+}

@@ -32,7 +32,7 @@ type TokenSettings struct {
 
 func readTokenSettings(n node) TokenSettings {
 	block := n.object()
-	defer block.refuseUnknown() // a misspelt "cache_tokens" would store what the user did not want stored
+	defer block.refuseSlips() // a misspelt "cache_tokens" would store what the user did not want stored
 	return TokenSettings{
 		Cache: block.take("cache_tokens", "cacheTokens").boolean(true),
 		Dir:   cmp.Or(readPath(block.take("token_dir", "tokenDir")), n.env.ExpandHome("~/.cache/mcp-combiner/oauth-tokens")),
@@ -109,11 +109,5 @@ func readOAuth(block *object, c *Connection) {
 			document.fail("expected an https:// URL with a path")
 		}
 	}
-	block.unknown(func(member node, _, meant string) {
-		if meant != "" {
-			member.fail("unknown key%s", suggestion(meant))
-		} else {
-			member.warn("unknown key, ignored")
-		}
-	})
+	block.refuseSlips()
 }

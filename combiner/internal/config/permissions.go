@@ -72,6 +72,17 @@ func (o *object) refuseUnknown() {
 	o.unknown(func(member node, _, meant string) { member.fail("unknown key%s", suggestion(meant)) })
 }
 
+// refuseSlips fails on the members that look like misspellings, and warns of other unknown ones.
+func (o *object) refuseSlips() {
+	o.unknown(func(member node, _, meant string) {
+		if meant != "" {
+			member.fail("unknown key%s", suggestion(meant))
+		} else {
+			member.warn("unknown key, ignored")
+		}
+	})
+}
+
 // reportUnknown warns of the members that were not taken; other clients' keys
 // are common. But one that looks like a restriction, misspelt or misplaced, is a
 // fault: ignoring it would allow what the user meant to forbid.

@@ -18,12 +18,12 @@ type ServerUI struct {
 
 func readUI(n node) UI {
 	block := n.object()
-	defer block.refuseUnknown()
+	defer block.refuseSlips()
 	return UI{block.take("enabled").boolean(true), block.take("autoOpen").boolean(true), block.take("hold").boolean(true)}
 }
 
 func readServerUI(n node) ServerUI {
 	block := n.object()
-	defer block.refuseUnknown()
+	defer block.refuseSlips()
 	return ServerUI{block.take("enabled").boolean(n.ui.Enabled), block.take("sameOrigin").boolean(false), block.take("eval").boolean(false)}
 }
