@@ -50,7 +50,7 @@ func TestTheOfficialExampleWidgets(t *testing.T) {
 		await page.getByRole("button", {name: "No"}).click();
 		await page.emulateMedia({colorScheme: "dark"});
 		await app.locator("html[data-theme=dark]").waitFor()`)
-	contains(t, m.summary(), "- call: get-time, ok", "- message: This is message text.", "- link: https://")
+	contains(t, m.summary(), "- call: get-time, ok", "- message: This is message text.", "- link: offered https://")
 	lacks(t, m.summary(), "log text")
 	contains(t, string(schemas["basic_get-time"]), `"additionalProperties":false`)
 
@@ -69,7 +69,7 @@ func TestTheOfficialExampleWidgets(t *testing.T) {
 
 	m = drive("cohort_get-cohort-data", "{}", `
 		await shows(app, "body", "M0");
-		const called = page.waitForResponse((response) => response.request().postData()?.includes('"revenue"'));
+		const called = page.waitForRequest((request) => request.postData()?.includes('"revenue"'));
 		await app.locator("select").first().selectOption({label: "Revenue Retention"});
 		await called`)
 	contains(t, m.summary(), `"metric":"revenue"`)

@@ -84,7 +84,7 @@ func TestAWidgetIsConfined(t *testing.T) {
 	}
 	declared, undeclared := listen("declared"), listen("undeclared")
 	other := newFake(t, legacyStdio, "secret", "mock__vote")
-	meta := fmt.Sprintf(`{"permissions":{"clipboardWrite":{}},"csp":{"connectDomains":[%q,"*","http:",%q]}}`, declared, declared+" "+undeclared)
+	meta := fmt.Sprintf(`{"permissions":{"clipboardWrite":{},"camera":{}},"csp":{"connectDomains":[%q,"*","http:",%q]}}`, declared, declared+" "+undeclared)
 	c, b, address, result := showMock(t, legacy, object{"servers": object{
 		"mock": with(mockServer("--widget-meta", meta), "permissions", object{"deny": []string{"echo"}}), "other": other.entry(),
 	}})
@@ -138,7 +138,8 @@ func TestAWidgetIsConfined(t *testing.T) {
 	while (page.frames().some((frame) => frame.url() === "about:srcdoc")) await page.waitForTimeout(20)`, undeclared)
 
 	b.do(`await page.locator("h1").click(); await page.keyboard.press("Escape"); await shows(page, "#notice", "Cancelled")`)
-	contains(t, receive(t, result).summary(), "with Cancel", `- call: echo {"message":"x"}, failed`, "- link: "+undeclared)
+	contains(t, receive(t, result).summary(), "with Cancel", `- call: echo {"message":"x"}, failed`, "- link: offered "+undeclared)
+	lacks(t, c.call("combiner__ui_messages", "{}").text(), "accepted")
 	_, strayed := reached.Load("undeclared")
 	referrer, _ := reached.Load("declared")
 	equal(t, fmt.Sprint(strayed, referrer), "false")
@@ -209,11 +210,36 @@ func TestThePagesOtherStates(t *testing.T) {
 	b.shoot("gone")
 }
 
-func TestClosingThePageReleasesTheCall(t *testing.T) {
+func TestOnlyClosingTheLastPageReleasesTheCall(t *testing.T) {
 	t.Parallel()
-	_, b, _, result := showMock(t, legacy, object{"servers": object{"mock": mockServer()}})
+	c, b, address, result := showMock(t, legacy, object{"servers": object{"mock": mockServer()}})
+	b.do(`const twin = await context.newPage(); await twin.goto(page.url()); await twin.locator("iframe").waitFor(); await twin.goto("about:blank");
+		const dropped = page.waitForEvent("requestfailed");
+		await page.evaluate(() => { Object.defineProperty(document, "hidden", {value: true}); document.dispatchEvent(new Event("visibilitychange")) });
+		await dropped`)
+	contains(t, c.call("combiner__ui_messages", `{"session":"`+address+`"}`).text(), "has not finished")
+
+	// Nor does a link within the widget end anything.
+	b.do(`await inWidget(() => document.body.insertAdjacentHTML("afterbegin", '<a href="#status">here</a> <a href="https://example.test/">there</a>'));
+		await app.getByText("here", {exact: true}).click(); await app.locator("#status:target").waitFor({state: "attached"});
+		await app.getByText("there", {exact: true}).click(); await shows(page, "dialog[open]", "https://example.test/")`)
 	b.visit("about:blank")
 	contains(t, receive(t, result).summary(), "closed the widget's page")
+}
+
+func TestManySlowCallsAndQuestionsBlockNothing(t *testing.T) {
+	t.Parallel()
+	c, b, _, result := showMock(t, legacy, object{"servers": object{"mock": with(mockServer(), "permissions", object{"elicit": []string{"echo"}})}})
+	b.do(`await inWidget(() => { for (let i = 0; i < 10; i++) request("tools/call", {name: "echo", arguments: {message: "no. " + i}}) });
+		await page.getByRole("button", {name: "Deny"}).click()`)
+	contains(t, b.ask("tools/call", object{"name": "mock__sleep", "arguments": object{"ms": 1500}}), "slept")
+	b.do(`await inWidget(() => { for (let i = 0; i < 10; i++) request("tools/call", {name: "mock__sleep", arguments: {ms: 4000 + i}}) });
+		await page.locator("dialog[open]").waitFor(); await page.click("#done")`)
+	equal(t, strings.Count(receive(t, result).summary(), `- call: mock__sleep {"ms":400`), 10)
+	eventually(t, "they have run to their ends", func() bool {
+		return strings.Count(c.call("combiner__ui_messages", "{}").text(), `"outcome":"ok"`) == 11
+	})
+	lacks(t, c.call("mock_mock__stats", "{}").text(), "echo")
 }
 
 func TestOlderDialectsFormsLinksAndDownloads(t *testing.T) {
@@ -262,5 +288,6 @@ func TestOlderDialectsFormsLinksAndDownloads(t *testing.T) {
 		object{"jsonrpc": "2.0", "method": "ui/notifications/request-teardown"})
 	m := receive(t, result)
 	contains(t, m.summary(), "- message: two\n  [Widget w1] lines\n- intent: buy {\"n\":2}\n- notice: saved\n- intent: picked {\"id\":7}")
-	lacks(t, m.summary(), "lifecycle")
+	contains(t, m.summary(), "has closed itself", "- link: accepted "+target.URL)
+	lacks(t, m.summary(), "lifecycle", "pressed Done")
 }

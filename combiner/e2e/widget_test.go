@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
@@ -35,9 +36,18 @@ func (d *daemon) page(address string) page {
 	return page{d, "/ui/" + capabilityIn(address) + "/"}
 }
 
+// rpc returns the response to a request, collecting it if need be.
 func (p page) rpc(method, params string) string {
 	p.t.Helper()
-	return p.send("POST", p.path+"rpc", fmt.Sprintf(`{"jsonrpc":"2.0","id":0,"method":%q,"params":%s}`, method, params), "Origin", p.base).body
+	for {
+		body := p.send("POST", p.path+"rpc", fmt.Sprintf(`{"jsonrpc":"2.0","id":"a","method":%q,"params":%s}`, method, params), "Origin", p.base).body
+		if responses := wire.Raw(body).Object().At("result", "responses"); responses == nil {
+			return body
+		} else if ended := responses.Elements(); len(ended) > 0 {
+			return string(ended[0])
+		}
+		method, params = "page/collect", `{"ids":["a"]}`
+	}
 }
 
 func (p page) done() { p.rpc("page/finish", `{"done":true}`) }
@@ -104,13 +114,14 @@ func TestAHeldResultKeepsItsBytesAndItsProgress(t *testing.T) {
 
 func TestAHeadlessChatIsHeldOnlyOnce(t *testing.T) {
 	t.Parallel()
-	d := newHome(t, "MCP_COMBINER_UI_ATTACH_TIMEOUT=2", "MCP_COMBINER_UI_HOLD_TIMEOUT=300").withNotingBrowser().start(object{"servers": object{"mock": mockServer()}})
+	d := newHome(t, "MCP_COMBINER_UI_ATTACH_TIMEOUT=5", "MCP_COMBINER_UI_HOLD_TIMEOUT=300").withNotingBrowser().start(object{"servers": object{"mock": mockServer()}})
 	opened := 0
 	for _, token := range []string{"headless", ""} {
 		c := d.connect(modern, token)
 		for call := range 3 {
 			address, result := c.hold("mock_mock__widget", "{}")
 			contains(t, receive(t, result).summary(), "has not opened the widget", address)
+			contains(t, c.call("combiner__ui_messages", `{"session":"`+address+`"}`).text(), "has not opened")
 			opened++
 			equal(t, d.awaitOpened(opened), address)
 			if call == 2 {
@@ -140,11 +151,35 @@ func TestWhatEndsAHold(t *testing.T) {
 		}
 		eventually(t, "the hold has ended", func() bool { return strings.Contains(p.events(), `"released":"call_ended"`) })
 
+		_, result := d.connect(e, "other-chat").hold("mock_mock__widget", "{}")
+		equal(t, d.ctl("session", "disable", "mock", "--token", "other-chat").code, 0)
+		lacks(t, receive(t, result).raw, "/ui/")
+
 		// A shutdown gives the agent its result.
-		_, result := c.hold("mock_mock__widget", "{}")
+		_, result = c.hold("mock_mock__widget", "{}")
 		d.stop(syscall.SIGTERM)
 		contains(t, receive(t, result).text(), "Asked")
 	})
+}
+
+func TestWithoutProgressTheToolsOwnTimeCounts(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, modernHTTP, widgetTool)
+	f.on("show", func(r *request) { time.Sleep(200 * time.Millisecond); r.replyText("late") })
+	d := newHome(t, "MCP_COMBINER_UI_HOLD_TIMEOUT=0.1").start(object{"servers": object{"s": f.entry()}})
+	address := wire.Raw(d.connect(legacy, "").call("s_show", "{}").at("result", "_meta", control.UIKey, "url")).Text()
+	contains(t, d.page(address).events(), `"released":"not_held"`)
+}
+
+func TestTurningWidgetsOnIsAChangeOfTheList(t *testing.T) {
+	t.Parallel()
+	servers := object{"mock": mockServer()}
+	d := newHome(t).start(object{"ui": object{"enabled": false}, "servers": servers})
+	c := d.connect(legacy, "")
+	c.listen()
+	d.configure(object{"servers": servers})
+	c.awaitHeard(wire.Tools.Changed(), 1)
+	contains(t, c.request("tools/list", "{}").raw, `"_widget":{}`)
 }
 
 func TestTurningPartsOff(t *testing.T) {
@@ -342,6 +377,7 @@ func TestAClientThatHostsWidgetsGetsThemAsTheyAre(t *testing.T) {
 			return fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{}},"_meta":{"ui":{"visibility":%s}}}`, name, to)
 		}
 		a := newFake(t, legacyStdio, widgetTool, visible("poll", `["app"]`), visible("think", `["model"]`), visible("broken", `"app"`))
+		a.setList("resources", `{"uri":"data://rows","name":"rows"}`)
 		b, plain := newFake(t, modernHTTP, strings.ReplaceAll(widgetTool, "ui://app", "ui://b")), newFake(t, legacyHTTP, "poll")
 		d := newHome(t, patientHolds...).withNotingBrowser().start(object{"servers": object{"a": a.entry(), "b": b.entry(), "plain": plain.entry()}})
 		agent, host := d.connect(e, "the-agent"), d.connectWith(e, "the-host", hostsApps)
@@ -358,9 +394,10 @@ func TestAClientThatHostsWidgetsGetsThemAsTheyAre(t *testing.T) {
 		equal(t, fmt.Sprint(len(a.got("tools/call")), len(plain.got("tools/call")), d.opened()), "2 0 []")
 		contains(t, host.call("think", "{}").text(), "unknown tool")
 		contains(t, host.call("show", "{}").text(), "a_show and b_show")
-		for uri, f := range map[string]*fake{"ui://app/view": a, "ui://b/view": b} {
+		for uri, f := range map[string]*fake{"ui://app/view": a, "ui://b/view": b, "data://rows": a} {
+			reads := len(f.got("resources/read"))
 			host.request("resources/read", `{"uri":"`+uri+`"}`)
-			equal(t, f.await("resources/read", 1).at("params", "uri"), `"`+uri+`"`)
+			equal(t, f.await("resources/read", reads+1).at("params", "uri"), `"`+uri+`"`)
 		}
 
 		// A bare name means only what the chat can see.

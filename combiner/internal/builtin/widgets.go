@@ -11,7 +11,7 @@ import (
 
 // widgetTools returns the tools that tell a chat what has happened in its widgets.
 func (t *Tools) widgetTools() []tool {
-	session := parameter{name: "session", description: "The widget's session, as combiner__ui_sessions shows it. By default the newest.", optional: true}
+	session := parameter{name: "session", description: "The widget's session, as combiner__ui_sessions shows it, or its URL. By default the newest.", optional: true}
 	return []tool{
 		{mcp.Tool{
 			Name: "ui_sessions", Description: "List this chat's open and recent widgets, the newest first.",

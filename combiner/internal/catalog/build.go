@@ -115,6 +115,9 @@ func (b *Builder) named(entry *Entry, list wire.List, name string) *Entry {
 	renamed.Published = name
 	renamed.Item = entry.Item.EditText(func(string) string { return name }, list.Key())
 	renamed.hash = 0
+	if entry.Hosted { // which changes its output schema for some clients
+		renamed.hash = maphash.String(b.seed, name)
+	}
 	for member, value := range renamed.Item.All() {
 		renamed.hash += maphash.Comparable(b.seed, struct {
 			name, member string

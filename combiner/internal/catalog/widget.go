@@ -56,8 +56,10 @@ func (s *Section) Own(list wire.List, name string) *Entry {
 // HasWidgets reports whether a server lists a widget, or a tool that binds one.
 func (s *Section) HasWidgets() bool { return len(s.widgets) > 0 }
 
-// HasWidget is HasWidgets for one, by the server's own URI.
-func (s *Section) HasWidget(uri string) bool { return s.widgets[uri] }
+// HasResource reports whether a server lists a URI of its own, or has a tool that binds it.
+func (s *Section) HasResource(uri string) bool {
+	return s.widgets[uri] || s.Own(wire.Resources, uri) != nil
+}
 
 // findWidgets notes the sections' widgets, and gives an alias to each tool that
 // they can call, unless its bare name is another's too. A client that hosts widgets

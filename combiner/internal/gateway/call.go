@@ -82,7 +82,7 @@ func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.
 	var showWidget func(ctx context.Context, own, published wire.Object) wire.Object
 	if widget, found := to.widgetOf(call); found {
 		call.Params = to.params
-		showWidget = g.widgets.Attend(call, widget)
+		showWidget = g.widgets.Attend(call, widget, record.Time)
 		to.params = call.Params
 	}
 	result, err := g.forward(ctx, to, call)

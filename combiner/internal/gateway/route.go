@@ -91,7 +91,7 @@ func (g *Gateway) find(snap *snapshot, s subject, client *chat.Client, params wi
 		}
 	}
 	// A server's own URI can look like a published one: ui://a/b on server a.
-	if known := to.entry != nil || to.server != "" && snap.Section(to.server).HasWidget(own); !known && client.HostsWidgets() {
+	if known := to.entry != nil || to.server != "" && snap.Section(to.server).HasResource(own); !known && client.HostsWidgets() {
 		if found := snap.findBare(s, g.Chats().State(client.Chat)); len(found) == 1 {
 			to, own = found[0], s.name
 		} else if len(found) > 1 {

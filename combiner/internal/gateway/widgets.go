@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
@@ -28,7 +29,7 @@ type WidgetHost interface {
 	// Attend is told of each request that is about to call a widget's tool or
 	// read its resource, and may edit it. The result then passes through show,
 	// in the server's terms and in the client's, and show may hold it.
-	Attend(call *upstream.Call, w Widget) (show func(ctx context.Context, own, published wire.Object) wire.Object)
+	Attend(call *upstream.Call, w Widget, arrived time.Time) (show func(ctx context.Context, own, published wire.Object) wire.Object)
 	// Status gets ready to serve, if need be, and says whether it can. It must not call the gateway.
 	Status() *control.Widgets
 }
@@ -114,7 +115,7 @@ func (snap *snapshot) findBare(s subject, state *chat.State) (found []target) {
 	for _, section := range snap.Sections {
 		if !section.HasWidgets() || !policy.Sees(state, section) {
 			continue
-		} else if s.list == wire.Resources && section.HasWidget(s.name) {
+		} else if s.list == wire.Resources && section.HasResource(s.name) {
 			found = append(found, target{snap: snap, server: section.Def.Name})
 		} else if tool := section.Own(wire.Tools, s.name); s.list == wire.Tools && tool != nil && !tool.NotForWidgets {
 			found = append(found, target{snap: snap, server: section.Def.Name, entry: tool})

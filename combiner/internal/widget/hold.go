@@ -51,7 +51,7 @@ type recentUse struct {
 }
 
 // Attend implements [gateway.WidgetHost].
-func (h *Host) Attend(call *upstream.Call, w gateway.Widget) func(context.Context, wire.Object, wire.Object) wire.Object {
+func (h *Host) Attend(call *upstream.Call, w gateway.Widget, arrived time.Time) func(context.Context, wire.Object, wire.Object) wire.Object {
 	client := call.Client
 	wants := func(setting string) bool {
 		return string(client.Capabilities.Object().At("experimental", control.UIKey, setting)) != "false"
@@ -81,12 +81,16 @@ func (h *Host) Attend(call *upstream.Call, w gateway.Widget) func(context.Contex
 		s.setInput(arguments)
 		s.setResult(own)
 		settings, _ := h.Gateway.UI(client.Chat, w.Server)
+		deadline := arrived.Add(h.Timing.Hold)
+		if caller.wanted { // without progress, the client's own time-out has been running all along
+			deadline = time.Now().Add(h.Timing.Hold)
+		}
 		h.mu.Lock()
-		holds := settings.Hold && wants("hold") && h.Timing.Hold > 0 && !h.unattended[s.audience]
+		holds := settings.Hold && wants("hold") && time.Until(deadline) > 0 && !h.unattended[s.audience]
 		h.mu.Unlock()
 		s.setState(func(state *state) {
 			if holds {
-				state.Deadline, state.Released = time.Now().Add(h.Timing.Hold).UnixMilli(), ""
+				state.Deadline, state.Released = deadline.UnixMilli(), ""
 			} else {
 				state.Released = notHeld
 			}
@@ -99,7 +103,7 @@ func (h *Host) Attend(call *upstream.Call, w gateway.Widget) func(context.Contex
 			}
 		}
 		if holds {
-			why := h.hold(ctx, s, caller)
+			why := h.hold(ctx, s, caller, deadline)
 			s.setState(func(state *state) { state.Deadline, state.Released, s.used = 0, why, time.Now() })
 		}
 		if !h.shows(client.Chat, w.Server) { // the filter has changed meanwhile
@@ -110,13 +114,13 @@ func (h *Host) Attend(call *upstream.Call, w gateway.Widget) func(context.Contex
 }
 
 // hold waits for the user. It returns "" if they have finished, and else why it has given up.
-func (h *Host) hold(ctx context.Context, s *session, caller *progressCaller) release {
+func (h *Host) hold(ctx context.Context, s *session, caller *progressCaller, last time.Time) release {
 	began, announced := time.Now(), time.Now()
 	for {
 		s.mu.Lock()
-		changed, finished, attached, left := s.changed, s.state.Status != Open, s.attached, s.desertedLocked()
+		changed, finished, attached, left := s.changed, s.state.Status != Open, s.attached, s.left
 		s.mu.Unlock()
-		deadline, why := began.Add(h.Timing.Hold), outOfTime
+		deadline, why := last, outOfTime
 		if limit := began.Add(h.Timing.Attach); !attached && !limit.After(deadline) {
 			deadline, why = limit, noPage
 		} else if limit := left.Add(reloadTime); !left.IsZero() && limit.Before(deadline) {
@@ -125,7 +129,9 @@ func (h *Host) hold(ctx context.Context, s *session, caller *progressCaller) rel
 		switch {
 		case finished:
 			return ""
-		case time.Until(deadline) <= 0 && !attached:
+		case !h.shows(s.chat, s.Server):
+			return callEnded
+		case time.Until(deadline) <= 0 && !attached && time.Since(began) >= min(h.Timing.Attach, h.Timing.Hold/2):
 			h.setUnattended(s)
 			return noPage
 		case time.Until(deadline) <= 0:

@@ -2,7 +2,6 @@ package widget
 
 import (
 	"cmp"
-	"context"
 	"crypto/subtle"
 	"embed"
 	"fmt"
@@ -15,12 +14,14 @@ import (
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
 const (
 	// minSecretToken is the length from which a chat's token is taken to be unguessable.
 	minSecretToken = 32
+	maxIDBytes     = 64 // of a page's id, or its request's
 	heartbeat      = 10 * time.Second
 	stallTimeout   = time.Minute
 )
@@ -142,8 +143,7 @@ func serveAsset(w http.ResponseWriter, r *http.Request, _ *session) {
 // serveEvents streams the session's events, from the one after the page's last.
 func (h *Host) serveEvents(w http.ResponseWriter, r *http.Request, s *session) {
 	sent, _ := strconv.Atoi(cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after")))
-	s.update(func() { s.pages, s.attached, s.left = s.pages+1, true, time.Time{} })
-	defer s.update(func() { s.pages, s.used = s.pages-1, time.Now() })
+	defer s.attach(plain.Start(r.URL.Query().Get("page"), maxIDBytes))()
 	h.mu.Lock()
 	delete(h.unattended, s.audience)
 	h.mu.Unlock()
@@ -188,10 +188,6 @@ func (h *Host) serveRPC(w http.ResponseWriter, r *http.Request, s *session) {
 		http.Error(w, "only the widget's page may post here", http.StatusForbidden)
 		return
 	}
-	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	defer context.AfterFunc(r.Context(), cancel)()
-
 	body, err := wire.ReadBody(r.Body, r.ContentLength, MaxMessageBytes)
 	_, _ = io.CopyN(io.Discard, r.Body, 8*MaxMessageBytes) // a browser hears no refusal until it has sent all
 	var messages []*wire.Message
@@ -200,7 +196,7 @@ func (h *Host) serveRPC(w http.ResponseWriter, r *http.Request, s *session) {
 		messages, _, err = wire.Parse(body)
 	}
 	if err == nil {
-		result, err = h.answer(ctx, s, messages[0], page)
+		result, err = h.answer(r.Context(), s, messages[0], page)
 	}
 	setHeaders(w, "application/json", inert)
 	_ = wire.Response(wire.Raw("0"), result, err).Text().Write(w) // the page has gone

@@ -37,7 +37,7 @@ func (h *Host) Status() *control.Widgets {
 		return &control.Widgets{On: true}
 	}
 	address := &net.TCPAddr{IP: net.ParseIP(control.DefaultHost), Port: h.Address.Port + 1}
-	if h.Address.IP.IsLoopback() {
+	if h.Address.IP.IsLoopback() && h.Address.IP.To4() != nil {
 		address.IP = h.Address.IP
 	}
 	listener, err := net.ListenTCP("tcp", address)

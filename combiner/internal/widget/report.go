@@ -58,13 +58,18 @@ func (h *Host) Sessions(id chat.ID) []Overview {
 // Report returns the report of one of a chat's sessions, or with name "" of its
 // newest, and the images that go with that.
 func (h *Host) Report(id chat.ID, name string) (*Report, []wire.Raw, error) {
-	found := h.find(func(s *session) bool { return s.chat == id && (name == "" || name == s.link.Session) })
+	found := h.find(func(s *session) bool {
+		if id.Call != 0 { // no chat lasts to tie the two calls together, but the URL does
+			return s.chat.Call != 0 && sameSecret(name, s.link.URL)
+		}
+		return s.chat == id && (name == "" || name == s.link.Session || name == s.link.URL)
+	})
 	switch {
 	case len(found) > 0:
 		report, images := found[0].report(reportBytes)
 		return report, images, nil
 	case id.Call != 0:
-		return nil, nil, chat.ErrNoState
+		return nil, nil, errors.New("this request belongs to no lasting chat, so give an open widget's whole URL as the session")
 	}
 	return nil, nil, errors.New("this chat has no such widget session; combiner__ui_sessions lists them")
 }
@@ -79,13 +84,15 @@ func (s *session) report(budget int) (_ *Report, images []wire.Raw) {
 	r.Calls = newest(calls, budget/4, func(c Call) int { return len(c.Tool) + len(c.Arguments) })
 	r.Omitted = a.dropped + len(a.messages) - len(r.Messages) + len(calls) - len(r.Calls)
 	switch {
+	case s.state.ByWidget:
+		r.Note = "The widget has closed itself."
 	case r.Status == Done:
 		r.Note = "The user has worked in the widget and pressed Done."
 	case r.Status == Cancelled:
 		r.Note = "The user has closed the widget with Cancel. Calls that it made are not undone."
 	case !s.attached:
 		r.Note = "The user has not opened the widget so far. You can give them its URL."
-	case !s.desertedLocked().IsZero():
+	case !s.left.IsZero():
 		r.Note = "The user has closed the widget's page without pressing Done."
 	default:
 		r.Note = "The user has not finished with the widget."
@@ -107,8 +114,10 @@ func newest[T any](items []T, budget int, size func(T) int) []T {
 // may look: some show their model only the text, others only the structured content.
 func (s *session) summarize(result wire.Object) wire.Object {
 	r, images := s.report(summaryBytes)
-	if (r.Status == Open || r.Omitted > 0) && s.chat.Call == 0 {
+	if more := r.Status == Open || r.Omitted > 0; more && s.chat.Call == 0 {
 		r.Note += " combiner__ui_messages tells more later."
+	} else if more {
+		r.Note += " combiner__ui_messages, with that URL as the session, tells more later."
 	}
 	result = addText(result, r.text(), images...)
 	if content := result.Get("structuredContent"); content.Kind() == '{' {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
@@ -77,7 +76,12 @@ func (h *Host) load(ctx context.Context, s *session, hostOrigin string) (*loaded
 		widget.Tool = s.Tool.AsOwn(wire.Tools).Raw()
 	}
 	var features, dropped []string
-	for _, name := range []string{"camera", "microphone", "geolocation", "clipboardWrite"} {
+	_, settings := h.Gateway.UI(s.chat, s.Server)
+	possible := []string{"geolocation", "clipboardWrite"}
+	if settings.SameOrigin { // browsers give these to no frame without an origin
+		possible = append(possible, "camera", "microphone")
+	}
+	for _, name := range possible {
 		if meta.At("ui", "permissions", name).Kind() == '{' {
 			widget.Permissions[name], features = struct{}{}, append(features, strings.Replace(name, "Write", "-write", 1))
 		}
@@ -86,12 +90,11 @@ func (h *Host) load(ctx context.Context, s *session, hostOrigin string) (*loaded
 	if widget.CSP, dropped = readDomains(meta, h.Address.Port, relay.Port); dropped != nil {
 		h.Log.Warn("a widget declares domains that are not granted", "server", s.Server, "domains", plain.Start(strings.Join(dropped, " "), 500))
 	}
-	_, settings := h.Gateway.UI(s.chat, s.Server)
 	f := frame{hostOrigin, "allow-scripts allow-forms", widget.Allow, widget.CSP.policy(hostOrigin, settings)}
 	if settings.SameOrigin {
 		f.Sandbox += " allow-same-origin"
 	}
 	h.Log.Debug("widget loaded", "server", s.Server, "policy", f.policy)
-	s.update(func() { s.frame, s.left, widget.ViewState = f, time.Time{}, s.viewState })
+	s.update(func() { s.frame, widget.ViewState = f, s.viewState })
 	return widget, nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"strings"
-	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
@@ -19,7 +18,7 @@ const (
 	codeRefused = -32000
 )
 
-// answer handles a request. The host page passes on only the methods of MCP Apps
+// answer handles a request; the result of one that may take a while is collect's. The host page passes on only the methods of MCP Apps
 // from its widget, never those that start with "page/".
 func (h *Host) answer(ctx context.Context, s *session, m *wire.Message, pageOrigin string) (wire.Object, error) {
 	// We would go by one of two members, and the server perhaps by the other.
@@ -35,21 +34,34 @@ func (h *Host) answer(ctx context.Context, s *session, m *wire.Message, pageOrig
 		}
 		return wire.Object{}.With(list.Member(), wire.Array(items...)), nil
 	}
+	id := plain.Start(m.ID.Text(), maxIDBytes)
 	switch m.Method {
 	case "page/load":
-		widget, err := h.load(ctx, s, pageOrigin)
-		return wire.Marshal(widget).Object(), err
+		return h.start(ctx, s, id, func(ctx context.Context) (wire.Object, error) {
+			widget, err := h.load(ctx, s, pageOrigin)
+			return wire.Marshal(widget).Object(), err
+		})
+	case "page/collect":
+		var ids []string
+		for _, id := range m.Params.Get("ids").Elements() {
+			ids = append(ids, id.Text())
+		}
+		return s.collect(ctx, ids[:min(len(ids), MaxRequests)], collectWait), nil
+	case "page/cancel":
+		s.cancelRequest(m.Params.Get("id").Text())
 	case "page/finish":
-		s.finish(map[bool]Status{true: Done, false: Cancelled}[m.Params.Get("done").True()])
+		s.finish(map[bool]Status{true: Done, false: Cancelled}[m.Params.Get("done").True()], m.Params.Get("byWidget").True())
 	case "page/leave":
-		s.update(func() { s.left = time.Now() })
+		s.leave(m.Params.Get("page").Text())
 	case "page/answer":
 		s.answerQuestion(m.Params)
 
 	case wire.ReadResource:
-		return h.forward(ctx, s, &s.client, m.Method, m.Params)
+		return h.start(ctx, s, id, func(ctx context.Context) (wire.Object, error) {
+			return h.forward(ctx, s, &s.client, m.Method, m.Params)
+		})
 	case wire.CallTool:
-		return h.callTool(ctx, s, m.Params)
+		return h.start(ctx, s, id, func(ctx context.Context) (wire.Object, error) { return h.callTool(ctx, s, m.Params) })
 	case wire.Log: // it is not for the model
 		h.Log.Debug("widget", "server", s.Server, "says", plain.Start(string(m.Params.Get("data")), 500))
 	default:
@@ -99,12 +111,6 @@ func (h *Host) callTool(ctx context.Context, s *session, params wire.Object) (wi
 
 // forward sends a request through the gateway, in the legacy era's form.
 func (h *Host) forward(ctx context.Context, s *session, client *chat.Client, method string, params wire.Object) (wire.Object, error) {
-	select {
-	case s.requests <- struct{}{}:
-		defer func() { <-s.requests }()
-	default:
-		return nil, wire.Errorf(codeRefused, "the limit of %d requests at a time has been reached", MaxRequests)
-	}
 	params = params.Without("task", "requestState", "inputResponses")
 	return h.Gateway.Call(ctx, &upstream.Call{Method: method, Params: params, Client: client, Caller: pageCaller{s}})
 }

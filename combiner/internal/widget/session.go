@@ -12,6 +12,9 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
+// maxPages bounds the pages of one session that are told apart.
+const maxPages = 100
+
 // Status is where a session stands.
 type Status string
 
@@ -29,7 +32,7 @@ const (
 	outOfTime release = "timeout"
 	noPage    release = "no_page"
 	pageLeft  release = "page_left"
-	callEnded release = "call_ended" // the client has cancelled it, or the daemon is ending
+	callEnded release = "call_ended" // the client has cancelled it, its server is hidden, or the daemon is ending
 	notHeld   release = "not_held"
 	noCall    release = "no_call"
 )
@@ -48,19 +51,20 @@ type session struct {
 	capability string // lets the host page act for the session
 	relayID    string // only finds the relay page's policy, so the widget may know it
 
-	ctx      context.Context // ends when the session is removed
-	cancel   context.CancelFunc
-	requests chan struct{} // has an element for each that is running
+	ctx    context.Context // ends when the session is removed
+	cancel context.CancelFunc
 
 	mu        sync.Mutex
 	changed   chan struct{} // closed and replaced at each change of what follows
 	state     state
 	events    []event
 	lastEvent int
-	pages     int // streams that are open
+	streams   int             // that are open; a page that is out of view has none
+	pages     map[string]bool // that have come and not gone, by their ids
+	pending   map[string]*pending
 	attached  bool
 	used      time.Time
-	left      time.Time // when a page was last closed; zero if one has come since
+	left      time.Time // when the last page was closed; zero if one has come since
 	frame     frame
 	viewState wire.Raw
 	questions []*question
@@ -72,6 +76,7 @@ type state struct {
 	Status   Status  `json:"status"`
 	Deadline int64   `json:"deadline,omitempty"` // of the hold, in Unix milliseconds; 0 if the call is not held
 	Released release `json:"released,omitempty"` // "" if it is held, or was until the user finished
+	ByWidget bool    `json:"byWidget,omitempty"` // it is done because the widget has said so, not the user
 }
 
 // event is a numbered message to the pages. Only the latest of each name is kept,
@@ -88,7 +93,7 @@ func newSession(ctx context.Context, from *chat.Client, w gateway.Widget, size i
 	s := &session{
 		Widget: w, chat: from.Chat, audience: audienceOf(from), began: time.Now(), used: time.Now(), size: size,
 		client:     chat.Client{Chat: from.Chat, Name: "widget", Capabilities: chat.WithWidgets(capabilities.Raw()), Server: w.Server, Widget: true},
-		capability: newSecret(), relayID: newSecret(), requests: make(chan struct{}, MaxRequests), changed: make(chan struct{}),
+		capability: newSecret(), relayID: newSecret(), changed: make(chan struct{}), pending: map[string]*pending{}, pages: map[string]bool{},
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.setState(func(state *state) { state.Status, state.Released = Open, noCall })
@@ -133,10 +138,10 @@ func (s *session) setState(edit func(*state)) {
 }
 
 // finish ends the user's work, unless that has ended already.
-func (s *session) finish(how Status) {
+func (s *session) finish(how Status, byWidget bool) {
 	s.setState(func(state *state) {
 		if state.Status == Open {
-			state.Status = how
+			state.Status, state.ByWidget = how, byWidget
 		}
 	})
 }
@@ -147,20 +152,30 @@ func (s *session) isOpen() bool {
 	return s.state.Status == Open
 }
 
-// desertedLocked returns when the last page was closed, or zero. A page that is only out
-// of view has no stream either.
-func (s *session) desertedLocked() time.Time {
-	if s.pages > 0 {
-		return time.Time{}
-	}
-	return s.left
+// attach counts a page's stream, until detach is called.
+func (s *session) attach(page string) (detach func()) {
+	s.update(func() {
+		if s.streams, s.attached, s.left = s.streams+1, true, (time.Time{}); len(s.pages) < maxPages {
+			s.pages[page] = true
+		}
+	})
+	return func() { s.update(func() { s.streams, s.used = s.streams-1, time.Now() }) }
+}
+
+// leave notes that a page has been closed.
+func (s *session) leave(page string) {
+	s.update(func() {
+		if delete(s.pages, page); len(s.pages) == 0 {
+			s.left = time.Now()
+		}
+	})
 }
 
 // idleFor returns how long it has been since a page or a call last had a use for the session.
 func (s *session) idleFor() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pages > 0 || s.state.Deadline != 0 {
+	if s.streams > 0 || s.state.Deadline != 0 {
 		return 0
 	}
 	return time.Since(s.used.Round(0)) // the wall clock counts the machine's sleep too
@@ -180,7 +195,7 @@ func (s *session) worth() int {
 	switch {
 	case s.state.Deadline != 0:
 		return worthHeld
-	case s.state.Status != Open || !s.desertedLocked().IsZero():
+	case s.state.Status != Open || !s.left.IsZero():
 		return worthFinished
 	case !s.attached:
 		return worthUnseen

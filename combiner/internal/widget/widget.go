@@ -34,7 +34,7 @@ const (
 	MaxChatSessions = 20
 	MaxStoredBytes  = 256 << 20 // of all sessions' arguments and results
 	MaxMessageBytes = 8 << 20   // from a widget
-	MaxRequests     = 16        // of one session, at a time
+	MaxRequests     = 64        // of one session, at a time
 )
 
 // Prefix starts the path of each page.
@@ -111,13 +111,20 @@ func (h *Host) Open(ctx context.Context, id chat.ID, name string, arguments wire
 	if err != nil {
 		return nil, err
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if w.Tool != nil && h.ctx.Err() == nil {
+	if w.Tool != nil {
 		s.setInput(arguments)
-		h.work.Go(func() { h.runTool(s, arguments) })
+		h.spawn(func() { h.runTool(s, arguments) })
 	}
 	return &s.link, nil
+}
+
+// spawn runs f in a goroutine that Close waits for. After Release it does nothing.
+func (h *Host) spawn(f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ctx.Err() == nil {
+		h.work.Go(f)
+	}
 }
 
 // begin starts a session that will keep size bytes of a call.
@@ -142,7 +149,9 @@ func (h *Host) begin(client *chat.Client, w gateway.Widget, size int) (*session,
 // base returns where a browser on this machine finds the daemon.
 func (h *Host) base() string {
 	host := control.DefaultHost
-	if !h.Address.IP.IsUnspecified() {
+	if h.Address.IP.Equal(net.IPv6loopback) { // a policy cannot name an IPv6 address
+		host = "localhost"
+	} else if !h.Address.IP.IsUnspecified() {
 		host = h.Address.IP.String()
 	}
 	return "http://" + net.JoinHostPort(host, strconv.Itoa(h.Address.Port))

@@ -20,8 +20,11 @@ import { downloadFiles, openLink } from "./effects.js";
  * @property {object} hostInfo
  */
 
-const serverMethods = ["tools/call", "resources/read", "tools/list", "prompts/list", "resources/list", "resources/templates/list"];
-const noteMethods = ["ui/message", "ui/update-model-context", "ui/set-view-state", "notifications/message"];
+const serverMethods = ["tools/call", "resources/read"];
+const daemonMethods = [
+  "tools/list", "prompts/list", "resources/list", "resources/templates/list",
+  "ui/message", "ui/update-model-context", "ui/set-view-state", "notifications/message",
+];
 /** The SDK gives up on a request after a minute without progress. */
 const progressMs = 10_000;
 const teardownMs = 1500;
@@ -45,7 +48,7 @@ export class Bridge {
     () => ({ ...this.#layout.context(), toolInput: /** @type {any} */ (this.#call.get("tool-input"))?.arguments, toolOutput: this.#call.get("tool-result") }),
   );
 
-  /** @param {Widget} widget @param {import("./layout.js").Layout} layout @param {{framed: () => void, done: () => void}} page */
+  /** @param {Widget} widget @param {import("./layout.js").Layout} layout @param {{framed: () => void, done: (byWidget: boolean) => void}} page */
   constructor(widget, layout, page) {
     this.#widget = widget;
     this.#layout = layout;
@@ -123,7 +126,7 @@ export class Bridge {
   /** @param {string} method @param {any} params @param {AbortSignal} signal @returns {Promise<unknown>} */
   async #handle(method, params, signal) {
     if (serverMethods.includes(method)) return toServer(method, params, signal);
-    if (noteMethods.includes(method)) return inTurn(method, params);
+    if (daemonMethods.includes(method)) return inTurn(method, params);
     const whileShown = AbortSignal.any([signal, this.#life.signal]);
     switch (method) {
       case "ui/notifications/sandbox-proxy-ready": {
@@ -144,7 +147,7 @@ export class Bridge {
       case "ui/request-display-mode":
         return { mode: this.#layout.setMode(params?.mode) };
       case "ui/notifications/request-teardown":
-        return this.#page.done();
+        return this.#page.done(!(params?.doneKey && navigator.userActivation?.isActive));
       case "ui/open-link":
         return openLink(params, whileShown);
       case "ui/download-file":

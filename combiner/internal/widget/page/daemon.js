@@ -1,8 +1,9 @@
 // The host page's line to the daemon. A browser gives all tabs of an origin six
 // connections between them, so both directions are sparing with those.
 
-/** How many requests may wait for the widget's server; one more connection must stay free for the user's answers. */
-const maxSlow = 3;
+/** Tells this page from the session's others, and its requests from theirs. */
+export const pageId = Math.random().toString(36).slice(2);
+let lastId = 0;
 
 /** A JSON-RPC error. */
 export class Refusal extends Error {
@@ -14,15 +15,19 @@ export class Refusal extends Error {
   }
 }
 
-/** @param {string} method @param {unknown} params @param {RequestInit} [options] @returns {Promise<any>} */
-export async function request(method, params, options) {
-  const body = JSON.stringify({ jsonrpc: "2.0", id: 0, method, params });
+/** @param {string} method @param {unknown} params @param {RequestInit & {id?: string}} [options] @returns {Promise<any>} */
+export async function request(method, params, { id = "", ...options } = {}) {
+  const body = JSON.stringify({ jsonrpc: "2.0", id, method, params });
   // Under the page's own policy, which sends no referrer, a browser may send no origin either.
   const response = await fetch("rpc", { method: "POST", body, referrerPolicy: "origin", ...options }).catch(() => undefined);
   if (!response?.ok) {
     throw new Refusal(-32000, response ? "this widget's link is no longer valid" : "mcp-combiner does not answer");
   }
-  const { result, error } = await response.json();
+  return outcomeOf(await response.json());
+}
+
+/** @param {any} response */
+function outcomeOf({ result, error }) {
   if (error) throw new Refusal(error.code, error.message, error.data);
   return result;
 }
@@ -38,22 +43,44 @@ export function inTurn(method, params) {
   return result;
 }
 
-let slow = 0;
-/** @type {(() => void)[]} */
-const waiting = [];
+/** @type {Map<string, (response: unknown) => void>} the requests whose responses are to be collected */
+const late = new Map();
+let collecting = false;
 
-/** Sends a request that waits for the widget's server.
- * @param {string} method @param {unknown} params @param {AbortSignal} signal */
-export async function toServer(method, params, signal) {
-  if (slow < maxSlow) slow++;
-  else await new Promise((resolve) => waiting.push(() => resolve(undefined)));
-  try {
-    return await request(method, params, { signal });
-  } finally {
-    const next = waiting.shift();
-    if (next) next();
-    else slow--;
+/** @param {Promise<any>} answer @param {string[]} ids that it is about */
+async function settle(answer, ids) {
+  const { responses } = await answer.catch(({ code, message }) => ({ responses: ids.map((id) => ({ id, error: { code, message } })) }));
+  for (const response of responses) {
+    late.get(response.id)?.(response);
+    late.delete(response.id);
   }
+}
+
+/** @type {Set<string>} */
+const starting = new Set();
+
+async function collect() {
+  if (collecting) return;
+  collecting = true;
+  for (let ids; (ids = [...late.keys()].filter((id) => !starting.has(id))).length > 0; ) {
+    await settle(request("page/collect", { ids }), ids);
+  }
+  collecting = false;
+}
+
+/** Sends a request that may wait for the widget's server, or for the user. Done does not overtake its start.
+ * @param {string} method @param {unknown} params @param {AbortSignal} [signal] @returns {Promise<any>} */
+export function toServer(method, params, signal) {
+  const id = `${pageId}-${++lastId}`;
+  const response = new Promise((resolve) => late.set(id, resolve));
+  starting.add(id);
+  const started = settle(request(method, params, { id }), [id]).then(() => {
+    starting.delete(id);
+    void collect();
+  });
+  latest = Promise.all([latest, started]).then(() => {});
+  signal?.addEventListener("abort", () => inTurn("page/cancel", { id }).catch(() => {}));
+  return response.then(outcomeOf);
 }
 
 /**
@@ -73,7 +100,7 @@ export function follow(handlers, onLink) {
       source?.close();
       source = undefined;
     } else if (!source) {
-      const opened = (source = new EventSource(`events?after=${after}`));
+      const opened = (source = new EventSource(`events?page=${pageId}&after=${after}`));
       opened.addEventListener("open", () => onLink("up"));
       opened.addEventListener("error", async () => {
         if (opened.readyState !== EventSource.CLOSED) return onLink("down");

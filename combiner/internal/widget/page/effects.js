@@ -10,8 +10,10 @@ async function permit(kind, what, message, yes, signal) {
   if (asking) throw new Refusal(-32000, "the user is still being asked about another request");
   asking = true;
   try {
-    await inTurn(`page/${kind}`, { text: what });
-    return await confirm(`${message}\n\n${what}`, yes, signal);
+    await inTurn(`page/${kind}`, { text: `offered ${what}` });
+    const agreed = await confirm(`${message}\n\n${what}`, yes, signal);
+    if (agreed) inTurn(`page/${kind}`, { text: `accepted ${what}` }).catch(() => {});
+    return agreed;
   } finally {
     asking = false;
   }

@@ -1,9 +1,9 @@
 // The host page: what the user sees of a session, from loading to Done.
 
 import { Bridge } from "./bridge.js";
-import { follow, inTurn, request } from "./daemon.js";
+import { follow, inTurn, pageId, request, toServer } from "./daemon.js";
 import { Layout } from "./layout.js";
-import { ask } from "./prompt.js";
+import { ask, dismiss } from "./prompt.js";
 
 /** @typedef {{status: "open" | "done" | "cancelled", deadline?: number, released?: string}} State */
 
@@ -50,7 +50,7 @@ async function load() {
   /** @type {import("./bridge.js").Widget} */
   let widget;
   try {
-    widget = await request("page/load", {});
+    widget = await toServer("page/load", {});
   } catch (error) {
     return showNotice("error", "The widget could not be loaded", /** @type {Error} */ (error).message);
   }
@@ -63,7 +63,7 @@ async function load() {
 
   const late = setTimeout(showNotice, relayMs, "error", "The widget could not be loaded",
     `Its frame at ${new URL(widget.relay).origin} does not answer. If mcp-combiner runs on another machine, forward that port too.`);
-  const shown = (bridge = new Bridge(widget, layout, { framed: () => clearTimeout(late), done: () => void finish(true) }));
+  const shown = (bridge = new Bridge(widget, layout, { framed: () => clearTimeout(late), done: (byWidget) => void finish(true, byWidget) }));
   call.forEach((params, name) => shown.deliver(name, params));
   byId("widget").append(shown.frame);
   byId("widget").hidden = false;
@@ -72,14 +72,14 @@ async function load() {
 }
 
 /** @param {boolean} done */
-async function finish(done) {
+async function finish(done, byWidget = false) {
   if (finishing || isOver()) return;
   const buttons = [byId("done"), byId("cancel")];
   finishing = true;
   for (const button of buttons) button.toggleAttribute("disabled", true);
   await bridge?.tearDown();
   try {
-    await inTurn("page/finish", { done });
+    await inTurn("page/finish", { done, byWidget });
     showState({ ...state, status: done ? "done" : "cancelled" });
   } catch (error) {
     showFailure(`That was not sent: ${/** @type {Error} */ (error).message}.`);
@@ -153,7 +153,7 @@ const stopFollowing = follow({
 }, (link) => {
   byId("offline").hidden = link !== "down";
   if (link === "gone") {
-    showNotice("gone", "Disconnected", "This link has expired, or mcp-combiner has restarted. Ask your agent to call the tool again.");
+    showNotice("gone", "Disconnected", "This link has expired, its server has been turned off, or mcp-combiner has restarted. Ask your agent to call the tool again.");
   }
 });
 
@@ -163,9 +163,9 @@ byId("done").addEventListener("click", () => finish(true));
 byId("cancel").addEventListener("click", () => finish(false));
 byId("retry").addEventListener("click", load);
 addEventListener("keydown", ({ key, ctrlKey, metaKey, repeat }) => {
-  if (repeat || document.querySelector("dialog[open]")) return;
+  if (repeat) return;
   if (key === "Enter" && (ctrlKey || metaKey)) void finish(true);
-  if (key === "Escape") void finish(false);
+  if (key === "Escape" && !dismiss()) void finish(false);
 });
-addEventListener("pagehide", () => isOver() || request("page/leave", {}, { keepalive: true }).catch(() => {}));
+addEventListener("pagehide", () => isOver() || request("page/leave", { page: pageId }, { keepalive: true }).catch(() => {}));
 addEventListener("pageshow", (event) => event.persisted && location.reload());

@@ -1,4 +1,5 @@
-// Questions to the user. They are shown one at a time, outside the widget's frame.
+// Questions to the user. They are shown one at a time, outside the widget's frame. They
+// leave the rest of the page in reach, since a widget that polls may never stop asking.
 
 /** @typedef {{action: "accept" | "decline" | "cancel", content?: Record<string, unknown>}} Answer */
 /** @typedef {{message?: string, requestedSchema?: {properties?: Record<string, any>, required?: string[]}}} Question */
@@ -75,7 +76,7 @@ function formFor({ message, requestedSchema }, answer) {
   return form;
 }
 
-/** Asks a question in the form of MCP's elicitation. Escape, or the signal, cancels it.
+/** Asks a question in the form of MCP's elicitation. `dismiss`, or the signal, cancels it.
  * @param {Question} question @param {AbortSignal} signal @returns {Promise<Answer>} */
 export function ask(question, signal) {
   const answered = latest.then(async () => {
@@ -89,7 +90,7 @@ export function ask(question, signal) {
       const buttons = [...dialog.querySelectorAll("button")];
       for (const button of buttons) button.disabled = true;
       setTimeout(() => buttons.forEach((button) => (button.disabled = false)), armingMs);
-      dialog.showModal();
+      dialog.show();
     });
     shown.abort();
     dialog.close();
@@ -97,6 +98,11 @@ export function ask(question, signal) {
   });
   latest = answered.catch(() => {});
   return answered;
+}
+
+/** Cancels the question that is shown, and reports whether there was one. */
+export function dismiss() {
+  return dialog.open && dialog.dispatchEvent(new Event("cancel"));
 }
 
 /** @param {string} message @param {string} yes @param {AbortSignal} signal */

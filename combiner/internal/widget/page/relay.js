@@ -5,20 +5,30 @@
 const settings = JSON.parse(document.documentElement.dataset.frame ?? "");
 const frame = document.createElement("iframe");
 
-// Keys do not leave a frame, so this follows the widget's document. It asks only
-// what the widget could ask itself. Escape is left alone, as widgets have their own uses for it.
-function forwardDoneKey() {
+// This follows the widget's document, and asks only what the widget could ask itself.
+function assist() {
+  const notify = (/** @type {string} */ method, /** @type {object} */ params) => parent.postMessage({ jsonrpc: "2.0", method, params }, "*");
+  // Keys do not leave a frame. Escape is left alone, as widgets have their own uses for it.
   addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.defaultPrevented) {
-      parent.postMessage({ jsonrpc: "2.0", method: "ui/notifications/request-teardown" }, "*");
+      notify("ui/notifications/request-teardown", { doneKey: true });
     }
+  });
+  // Following a link, even within the document, would leave an error page in the widget's place.
+  addEventListener("click", (event) => {
+    const link = event.composedPath().find((target) => target instanceof HTMLAnchorElement);
+    const href = link?.getAttribute("href")?.trim();
+    if (href === undefined || event.defaultPrevented || link?.protocol === "javascript:") return;
+    event.preventDefault();
+    if (href.startsWith("#")) location.hash = href;
+    else if (/^https?:/i.test(href)) notify("ui/open-link", { url: href });
   });
 }
 
 /** @param {string} html */
 function show(html) {
   const script = document.createElement("script");
-  script.textContent = `(${forwardDoneKey})()`;
+  script.textContent = `(${assist})()`;
   frame.title = "Widget";
   frame.sandbox.value = settings.sandbox;
   frame.allow = settings.allow;
