@@ -84,6 +84,7 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 			}
 			return entry.Hidden == Unapproved
 		})
+		section.findWidgets()
 		// What toolFilter hides competes for no name, and keeps one only so that a call can be told why.
 		for _, entry := range tools[section.Def.Name].filtered {
 			if _, taken := c.routes[wire.Tools][entry.Published]; !taken {
@@ -91,7 +92,6 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 			}
 		}
 	}
-	c.findWidgets(maxName)
 	c.prepareLists()
 	return c
 }

@@ -61,8 +61,7 @@ type Section struct {
 	label  string // the source's name, made legal and unique
 	prefix string // of its tools and prompts
 
-	widgets map[string]bool // by the server's own URIs
-	aliases []*Entry        // for clients that host widgets
+	widgets []string // the server's own URIs
 }
 
 // Catalog is a snapshot. It is safe for concurrent use.

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
@@ -63,16 +62,24 @@ func (c *Catalog) prepareLists() {
 
 func (c *Catalog) render(list wire.List, audience Audience) *rendered {
 	items, size := make([][]wire.Object, len(c.Sections)), len("[]")
+	var aliased map[*Entry]bool
+	if list == wire.Tools && audience.HostsWidgets {
+		aliased = c.aliased()
+	}
 	for i, section := range c.Sections {
-		entries := section.Entries[list]
-		if list == wire.Tools && audience.HostsWidgets {
-			entries = slices.Concat(entries, section.aliases)
-		}
-		for _, entry := range entries {
+		var aliases []wire.Object
+		for _, entry := range section.Entries[list] {
+			item := entry.itemFor(audience)
 			if audience.HostsWidgets || !entry.NotForModel {
-				item := entry.itemFor(audience)
-				items[i], size = append(items[i], item), size+item.Size()+len(",")
+				items[i] = append(items[i], item)
 			}
+			if aliased[entry] {
+				aliases = append(aliases, entry.asAlias(item))
+			}
+		}
+		items[i] = append(items[i], aliases...)
+		for _, item := range items[i] {
+			size += item.Size() + len(",")
 		}
 	}
 	text, parts := append(make([]byte, 0, size), '['), make([]wire.Raw, len(c.Sections))

@@ -58,40 +58,44 @@ func (s *Section) HasWidgets() bool { return len(s.widgets) > 0 }
 
 // HasResource reports whether a server lists a URI of its own, or has a tool that binds it.
 func (s *Section) HasResource(uri string) bool {
-	return s.widgets[uri] || s.Own(wire.Resources, uri) != nil
+	return slices.Contains(s.widgets, uri) || s.Own(wire.Resources, uri) != nil
 }
 
-// findWidgets notes the sections' widgets, and gives an alias to each tool that
-// they can call, unless its bare name is another's too. A client that hosts widgets
-// forwards those bare names, and some refuse a name that is not in their list.
-func (c *Catalog) findWidgets(maxName int) {
-	owners := map[string][]*Entry{}
+// findWidgets notes the widgets among a section's entries.
+func (s *Section) findWidgets() {
+	for _, tool := range s.Entries[wire.Tools] {
+		if tool.Widget != "" {
+			s.widgets = append(s.widgets, tool.Widget)
+		}
+	}
+	for _, resource := range s.Entries[wire.Resources] {
+		if strings.HasPrefix(resource.Own, WidgetScheme) {
+			s.widgets = append(s.widgets, resource.Own)
+		}
+	}
+}
+
+// aliased returns the tools that widgets can call by bare names that are nobody
+// else's. A client that hosts widgets forwards such names, and
+// some refuse a name that is not in their list.
+func (c *Catalog) aliased() map[*Entry]bool {
+	owners, aliased := map[string][]*Entry{}, map[*Entry]bool{}
 	for _, section := range c.Sections {
-		section.widgets = map[string]bool{}
-		for _, tool := range section.Entries[wire.Tools] {
-			if tool.Widget != "" {
-				section.widgets[tool.Widget] = true
-			}
-		}
-		for _, resource := range section.Entries[wire.Resources] {
-			if strings.HasPrefix(resource.Own, WidgetScheme) {
-				section.widgets[resource.Own] = true
-			}
-		}
 		for _, tool := range section.Entries[wire.Tools] {
 			if section.HasWidgets() && !tool.NotForWidgets {
 				owners[tool.Own] = append(owners[tool.Own], tool)
 			}
 		}
 	}
-	for _, section := range c.Sections {
-		for _, tool := range section.Entries[wire.Tools] {
-			_, taken := c.routes[wire.Tools][tool.Own]
-			if only := owners[tool.Own]; len(only) == 1 && only[0] == tool && !taken && tool.Own != "" && legal(tool.Own) == tool.Own && len(tool.Own) <= maxName {
-				alias := *tool
-				alias.Item = tool.Item.With("name", wire.String(tool.Own)).With("_meta", wire.Raw(`{"ui":{"visibility":["app"]}}`))
-				section.aliases = append(section.aliases, &alias)
-			}
-		}
+	for name, tools := range owners {
+		// Only a name that is fit to publish stands whole in the published one.
+		_, taken := c.routes[wire.Tools][name]
+		aliased[tools[0]] = len(tools) == 1 && !taken && tools[0].Published == c.byServer[tools[0].Server].prefix+name
 	}
+	return aliased
+}
+
+// asAlias returns a tool's definition under its bare name, for widgets only.
+func (e *Entry) asAlias(item wire.Object) wire.Object {
+	return item.With("name", wire.String(e.Own)).With("_meta", wire.Raw(`{"ui":{"visibility":["app"]}}`))
 }
