@@ -53,7 +53,9 @@ func TestFromAToolCallToASummary(t *testing.T) {
 		b.do(`await page.reload(); await shows(app, "#question", "What shall")`)
 		contains(t, b.ask("ui/initialize", object{}), `"viewState":{"tab":2}`, `"name":"mock__widget"`, `"resourceUri":"ui://mock/widget"`)
 
-		b.do(`await app.locator("#message").press("Control+Enter"); await shows(page, "#notice", "Your agent has been told")`)
+		// The keys stay down, as a frame that is being removed never confirms their release.
+		b.do(`await app.locator("#message").click(); await page.keyboard.down("Control"); void page.keyboard.down("Enter").catch(() => {});
+			await shows(page, "#notice", "Your agent has been told")`)
 		b.shoot("finished")
 		m := receive(t, result)
 		equal(t, m.text(), `Asked "What shall we build next?", with 3 options.`)
