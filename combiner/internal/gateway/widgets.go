@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -64,9 +63,6 @@ func (g *Gateway) FindWidget(ctx context.Context, id chat.ID, name string) (Widg
 		call.Method, call.Params = wire.ReadResource, wire.Object{}.With("uri", wire.String(name))
 	}
 	to, err := g.admit(ctx, call, new(control.Call))
-	if refusal, ok := errors.AsType[*wire.Error](err); ok {
-		err = errors.New(refusal.Get("message").Text())
-	}
 	if err != nil {
 		return Widget{}, NotFound(err.Error())
 	} else if w, found := to.widgetOf(call); found {
@@ -113,12 +109,14 @@ func (g *Gateway) widgetStatusLocked(snap *snapshot) *control.Widgets {
 // client that hosts widgets passes on from them. It returns all that it may mean.
 func (snap *snapshot) findBare(s subject, state *chat.State) (found []target) {
 	for _, section := range snap.Sections {
-		if !section.HasWidgets() || !policy.Sees(state, section) {
-			continue
-		} else if s.list == wire.Resources && section.HasResource(s.name) {
+		switch {
+		case !section.HasWidgets() || !policy.Sees(state, section):
+		case s.list == wire.Resources && section.HasResource(s.name):
 			found = append(found, target{snap: snap, server: section.Def.Name})
-		} else if tool := section.Own(wire.Tools, s.name); s.list == wire.Tools && tool != nil && !tool.NotForWidgets {
-			found = append(found, target{snap: snap, server: section.Def.Name, entry: tool})
+		case s.list == wire.Tools:
+			if tool := section.Own(wire.Tools, s.name); tool != nil && !tool.NotForWidgets {
+				found = append(found, target{snap: snap, server: section.Def.Name, entry: tool})
+			}
 		}
 	}
 	return found

@@ -131,7 +131,6 @@ func (all *Logins) prompt(server string) (first bool) {
 
 // Close ends the flows, lets the refreshes finish if they are quick, and makes a last
 // try at storing what is not.
-// It may be called again, also concurrently.
 func (all *Logins) Close() {
 	all.mu.Lock()
 	all.closed = true

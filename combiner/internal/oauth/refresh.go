@@ -47,14 +47,19 @@ func (l *Login) Keep(ctx context.Context) {
 		l.mu.Lock()
 		earliest, locked := l.setback.until, l.locked != nil
 		l.mu.Unlock()
-		if due, renewable := g.due(); renewable && !locked {
+		due, renewable := g.due()
+		if renewable && !locked {
 			if wait = min(wait, max(time.Until(due), time.Until(earliest))); wait <= 0 {
 				_ = l.renew(ctx, g)
 				wait = minPause
 			}
 		}
+		var check <-chan time.Time // most servers have no login, and so nothing to wake for
+		if renewable || l.isUnsaved() {
+			check = time.After(wait)
+		}
 		select {
-		case <-time.After(wait):
+		case <-check:
 			if l.isUnsaved() {
 				_ = l.sync(ctx)
 			}

@@ -73,9 +73,12 @@ func (k *Keys) find(ctx context.Context, source Source, path string) (*key, erro
 		return found, nil
 	case KeyFile:
 		found, err := readKey(path)
-		if moved, movedErr := readKey(k.File); errors.Is(err, fs.ErrNotExist) && movedErr == nil {
-			return moved, nil
-		} else if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			if moved, err := readKey(k.File); err == nil {
+				return moved, nil
+			}
+		}
+		if err != nil {
 			return nil, fmt.Errorf("its key is in a file that cannot be read: %w", err)
 		}
 		return found, nil

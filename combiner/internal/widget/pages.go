@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -184,7 +183,7 @@ func (h *Host) serveEvents(w http.ResponseWriter, r *http.Request, s *session) {
 func (h *Host) serveRPC(w http.ResponseWriter, r *http.Request, s *session) {
 	// A browser always says where a POST is from. The origin goes into a policy, so it must be plain.
 	page := r.Header.Get("Origin")
-	if !regexp.MustCompile(`^https?://[\w.:\[\]-]+$`).MatchString(page) {
+	if !h.plainOrigin.MatchString(page) {
 		http.Error(w, "only the widget's page may post here", http.StatusForbidden)
 		return
 	}

@@ -3,7 +3,6 @@ package widget
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,7 +39,7 @@ type loaded struct {
 func (h *Host) load(ctx context.Context, s *session, hostOrigin string) (*loaded, error) {
 	result, err := h.forward(ctx, s, &s.client, wire.ReadResource, wire.Object{}.With("uri", wire.String(s.URI)))
 	if err != nil {
-		return nil, errors.New(wire.AsError(err).Get("message").Text())
+		return nil, err
 	}
 	contents := result.Get("contents").Objects()
 	i := slices.IndexFunc(contents, func(o wire.Object) bool {

@@ -18,8 +18,9 @@ const (
 	codeRefused = -32000
 )
 
-// answer handles a request; the result of one that may take a while is collect's. The host page passes on only the methods of MCP Apps
-// from its widget, never those that start with "page/".
+// answer handles a request; the result of one that may take a while is collect's.
+// The host page passes on only the methods of MCP Apps from its widget, never
+// those that start with "page/".
 func (h *Host) answer(ctx context.Context, s *session, m *wire.Message, pageOrigin string) (wire.Object, error) {
 	// We would go by one of two members, and the server perhaps by the other.
 	if repeated := m.Params.Repeated(); repeated != "" {
@@ -121,7 +122,7 @@ func (h *Host) runTool(s *session, arguments wire.Raw) {
 	client.Name, client.Widget = "mcp-combiner-cli", false
 	result, err := h.forward(s.ctx, s, &client, wire.CallTool, wire.Object{}.With("name", wire.String(s.Tool.Own)).With("arguments", arguments))
 	if err != nil {
-		s.publish("tool-cancelled", wire.Object{}.With("reason", wire.AsError(err).Get("message")))
+		s.publish("tool-cancelled", wire.Object{}.With("reason", wire.String(err.Error())))
 		return
 	}
 	h.mu.Lock()

@@ -45,8 +45,8 @@ type session struct {
 	client   chat.Client // that the widget's requests come from
 	link     control.WidgetLink
 	began    time.Time
-	size     int
-	expiry   *time.Timer // guarded by the host's lock
+	size     int         // guarded by the host's lock
+	expiry   *time.Timer // likewise
 
 	capability string // lets the host page act for the session
 	relayID    string // only finds the relay page's policy, so the widget may know it

@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -65,7 +66,8 @@ type Options struct {
 // Host is safe for concurrent use. Close must follow its use.
 type Host struct {
 	Options
-	relay relay
+	relay       relay
+	plainOrigin *regexp.Regexp
 
 	ctx  context.Context // ends with Release
 	stop context.CancelFunc
@@ -81,6 +83,7 @@ type Host struct {
 // New returns a host. It takes its second port only once there is a widget.
 func New(options Options) *Host {
 	h := &Host{Options: options, recent: map[use]recentUse{}, unattended: map[audience]bool{}}
+	h.plainOrigin = regexp.MustCompile(`^https?://[\w.:\[\]-]+$`)
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	return h
 }
