@@ -203,3 +203,22 @@ func TestARestartKeepsTheLoginsSettingsAndKey(t *testing.T) {
 	equal(t, p.count("authorize"), 1)
 	contains(t, h.files(), h.path("tokens/s/"))
 }
+
+func TestALoginFromMemoryDoesNotReplaceALockedOne(t *testing.T) {
+	t.Parallel()
+	p := newProvider(t, modernHTTP, "t")
+	d := loggedIn(t, p, "MCP_COMBINER_TOKEN_KEY=correct horse")
+	d.stop(syscall.SIGTERM)
+	_, before := d.storedLogin()
+
+	servers := object{"s": p.entry()}
+	d = d.withEnv("MCP_COMBINER_TOKEN_KEY=", followingBrowser()).start(object{"oauth": object{"cache_tokens": false}, "servers": servers})
+	d.configure(object{"servers": servers})
+	equal(t, d.ctl("reload").code, 0)
+	p.expire()
+	callAtOnce(d, 1)
+	contains(t, d.await("s", control.Ready).Login.Reason, "could not be stored", "locked")
+	d.stop(syscall.SIGTERM)
+	_, after := d.storedLogin()
+	equal(t, after, before)
+}

@@ -116,12 +116,23 @@ func (l *Login) change(ctx context.Context, edit func(*record) error) error {
 	next := record{Clients: maps.Clone(was.Clients), Grant: was.Grant}
 	err = edit(&next)
 	if l.stored && (unsaved != nil || !reflect.DeepEqual(next, was)) {
-		if unsaved = l.file.Write(ctx, next); unsaved != nil && !l.isUnsaved() {
+		if unsaved = l.write(ctx, next, unsaved != nil); unsaved != nil && !l.isUnsaved() {
 			l.log.Warn("the login is not stored, and is kept in memory until it can be", "reason", unsaved)
 		}
 	}
 	l.publish(next, nil, unsaved)
 	return err
+}
+
+// write stores a record. If the file has not just been read, it may be a locked
+// one, which stays as it is.
+func (l *Login) write(ctx context.Context, next record, unread bool) error {
+	if unread {
+		if err := l.file.Read(ctx, new(record)); vault.IsLocked(err) {
+			return &lockedError{err}
+		}
+	}
+	return l.file.Write(ctx, next)
 }
 
 func (l *Login) takeTurn(ctx context.Context) (release func(), _ error) {
