@@ -1,0 +1,67 @@
+package control
+
+import (
+	"context"
+	"net/http"
+)
+
+// EditorServer is the name under which editors' tools are published, filtered
+// and given permissions.
+const EditorServer = "neovim"
+
+// Editor is the body of POST /neovim/instances.
+type Editor struct {
+	InstanceID string `json:"instance_id"`
+	// Socket is the path of a Unix socket of the daemon's user. Each connection to
+	// it is an MCP session, one message a line. The editor is dropped when the
+	// daemon's connection ends.
+	Socket     string `json:"socket,omitempty"`
+	Cwd        string `json:"cwd"`
+	Name       string `json:"name"`
+	PID        int    `json:"pid"`
+	ServerName string `json:"servername"`
+}
+
+// Binding is the body of a request to /neovim/bind, and of the responses of all
+// /neovim routes.
+type Binding struct {
+	Token      string `json:"token,omitempty"`
+	InstanceID string `json:"instance_id,omitempty"`
+	Action     string `json:"action,omitempty"` // in a response, what has been done
+}
+
+// CallerKey holds an [EditorCaller] in the _meta of each request that the daemon
+// relays to an editor. A client cannot set it.
+const CallerKey = "mcp-combiner/caller"
+
+// EditorCaller tells an editor whose request it has.
+type EditorCaller struct {
+	Chat   string `json:"chat"`   // the same for all of a chat's requests; "" for a chat of one call
+	Client string `json:"client"` // as it names itself
+	Bound  bool   `json:"bound"`  // the chat is bound to this editor
+}
+
+// RegisterEditor lends an editor's tools to the daemon's chats, or updates what is
+// known of it. It lasts until either of the two ends.
+func (c *Client) RegisterEditor(ctx context.Context, editor Editor) error {
+	_, err := fetch[Binding](ctx, c, http.MethodPost, "/neovim/instances", editor)
+	return err
+}
+
+// DeregisterEditor undoes RegisterEditor, and the editor's bindings.
+func (c *Client) DeregisterEditor(ctx context.Context, instanceID string) error {
+	_, err := fetch[Binding](ctx, c, http.MethodDelete, "/neovim/instances", Binding{InstanceID: instanceID})
+	return err
+}
+
+// Bind makes a registered editor the one that a chat's calls go to.
+func (c *Client) Bind(ctx context.Context, token, instanceID string) error {
+	_, err := fetch[Binding](ctx, c, http.MethodPost, "/neovim/bind", Binding{Token: token, InstanceID: instanceID})
+	return err
+}
+
+// Unbind undoes Bind.
+func (c *Client) Unbind(ctx context.Context, token string) error {
+	_, err := fetch[Binding](ctx, c, http.MethodDelete, "/neovim/bind", Binding{Token: token})
+	return err
+}
