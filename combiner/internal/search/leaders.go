@@ -5,6 +5,12 @@ import (
 	"slices"
 )
 
+// result is a tool and its final score.
+type result struct {
+	tool  int
+	score float32
+}
+
 // leaders keeps the best results that it is offered, in order.
 type leaders struct {
 	limit   int

@@ -28,7 +28,7 @@ var (
 // What a word is worth in place of the one asked for, which is worth 1.
 const (
 	sameWeight    = 0.95
-	synonymWeight = 0.7
+	synonymWeight = 0.65
 	relatedWeight = 0.5
 )
 

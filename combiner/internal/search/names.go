@@ -8,9 +8,10 @@ import (
 
 // names is what a tool is called.
 type names struct {
-	published, own, server string
-	squashed               [2]spelling // published and own
-	ownTerms, serverTerms  []term
+	published, own        string
+	squashed              [2]spelling // published and own
+	ownTerms, serverTerms []term
+	phrase                []term // ownTerms but stop words
 }
 
 func (ix *Index) addNames(tools []Tool, documents []document) {
@@ -19,8 +20,9 @@ func (ix *Index) addNames(tools []Tool, documents []document) {
 	for i := range tools {
 		n := &ix.names[i]
 		*n = names{
-			published: tools[i].Name, own: ownName(&tools[i]), server: tools[i].Server,
+			published: tools[i].Name, own: ownName(&tools[i]),
 			ownTerms: documents[i][nameField], serverTerms: documents[i][serverField],
+			phrase: slices.DeleteFunc(slices.Clone(documents[i][nameField]), ix.vocabulary.isStop),
 		}
 		for j, name := range []string{n.published, n.own} {
 			key := squash(clip(name, maxName))

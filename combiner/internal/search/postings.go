@@ -3,8 +3,9 @@ package search
 import "slices"
 
 const (
-	saturation        = 1.6 // BM25's k1
+	saturation        = 2.4 // BM25's k1
 	translationWeight = 0.8 // of the English for a tool's Chinese word
+	verbWeight        = 0.8 // of "split" in a tool's "splitter"
 	partWeight        = 0.5 // of "file" in a tool's "filename"
 )
 
@@ -26,9 +27,9 @@ func (f field) weights() (weight, dilution float32) {
 	case titleField:
 		return 1, 0.3
 	case summaryField:
-		return 1.5, 0.5
+		return 2, 0.5
 	case detailField:
-		return 0.6, 0.6
+		return 0.5, 0.6
 	case parameterNameField:
 		return 0.5, 0.4
 	default:
@@ -107,6 +108,9 @@ func (v *vocabulary) implied(terms []term, add func(t term, worth float32)) {
 		if m.parts[0] != noTerm {
 			add(m.parts[0], partWeight)
 			add(m.parts[1], partWeight)
+		}
+		if m.verb != noTerm {
+			add(m.verb, verbWeight)
 		}
 		if m.chinese {
 			for _, l := range m.links {

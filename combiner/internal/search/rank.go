@@ -5,107 +5,135 @@ import (
 	"slices"
 )
 
+// A tool's BM25F score is multiplied by one plus each of these, as far as it earns them.
 const (
-	nameBonus = 0.5 // for a tool whose whole name is in the query
+	coverageBonus = 0.8 // it satisfies every concept
+	nameBonus     = 0.6 // the query has every word of its own name
+	quoteBonus    = 0.5 // and has them in a row
+)
 
-	// A query of more concepts than longQuery likely has several steps. Each
-	// result then multiplies the scores of its server's other tools by crowding.
+// contextWeight is how much a tool gains from what the others of its server
+// score: the description of "get_seats" may never say that it is about trains.
+const contextWeight = 0.4
+
+// A query of more concepts than longQuery likely has several steps, for several
+// servers. Each result then multiplies the scores of its server's other tools by crowding.
+const (
 	longQuery = 8
-	crowding  = 0.8
+	crowding  = 0.9
 	spare     = 30 // results beyond the limit that may move up for that
 )
 
-// score is what a tool has earned from a query.
+// score is what a tool has earned from a query, or from one of its concepts.
 type score struct {
-	sum     float32
+	bm25    float32
 	covered float32 // the worth of the concepts that it satisfies
-	name    float32 // the share of its name that the query has
-
-	best, bestFit, bestName float32 // for the concept being counted
+	name    float32 // the share of its own name that they are
 }
 
-// tally is the memory of one search. It is all zero between searches.
+// tally is the memory of one search. Between searches it is zero and empty.
 type tally struct {
-	tools            []score
-	matched, current []int32 // the tools with a score, and those with one for this concept
+	tools   []struct{ total, current score }   // current is for the concept being counted
+	servers []struct{ total, current float32 } // of their tools' bm25
+	matched []int32                            // the tools with a total
+	current []int32                            // those with a current score
 }
 
-// result is a tool and its final score.
-type result struct {
-	tool  int
-	score float32
+func (ix *Index) newTally() any {
+	t := &tally{}
+	t.tools = slices.Grow(t.tools, len(ix.names))[:len(ix.names)]
+	t.servers = slices.Grow(t.servers, len(ix.servers.sizes))[:len(ix.servers.sizes)]
+	return t
 }
 
 // Search returns the positions of at most limit tools, best first: an exact
 // published name, exact own names, then the tools that match the query's words.
 // Ties keep the order of the tools. It returns only those for which visible is
 // true; a nil visible allows all.
-func (ix *Index) Search(query string, limit int, visible func(i int) bool) []int {
+func (ix *Index) Search(text string, limit int, visible func(i int) bool) []int {
 	if limit = min(limit, len(ix.names)); limit <= 0 {
 		return nil
 	}
-	query = clip(query, maxQuery)
-	found := ix.named(query, visible)
-	if len(found) >= limit {
-		return found[:limit]
+	text = clip(text, maxQuery)
+	named := ix.named(text, visible)
+	if len(named) >= limit {
+		return named[:limit]
 	}
 
-	concepts := ix.parse(query)
-	top := leaders{limit: limit - len(found), visible: func(i int) bool {
-		return !slices.Contains(found, i) && (visible == nil || visible(i))
+	q := ix.parse(text)
+	top := leaders{limit: limit - len(named), visible: func(i int) bool {
+		return !slices.Contains(named, i) && (visible == nil || visible(i))
 	}}
-	if len(concepts) > longQuery {
+	long := len(q.concepts) > longQuery
+	if long {
 		top.limit += spare
 	}
-	ix.rank(concepts, &top)
-	if len(concepts) > longQuery {
-		ix.spread(top.results, limit)
+	ix.rank(q, &top)
+	if long {
+		ix.spread(top.results, min(limit, spare))
 	}
-	return top.appendTo(found, limit)
+	return top.appendTo(named, limit)
 }
 
 // rank offers top every tool that satisfies a concept.
-func (ix *Index) rank(concepts []concept, top *leaders) {
+func (ix *Index) rank(q query, top *leaders) {
 	t := ix.tallies.Get().(*tally)
-	var total float32
-	for i := range concepts {
-		total += ix.count(t, &concepts[i])
+	var worth float32
+	for i := range q.concepts {
+		worth += ix.count(t, &q.concepts[i])
+		ix.settle(t)
 	}
 	for _, tool := range t.matched {
-		s := &t.tools[tool]
-		top.offer(result{int(tool), s.sum * (1 + s.covered/total) * (1 + nameBonus*min(s.name, 1))})
-		*s = score{}
+		s := t.tools[tool].total
+		t.tools[tool].total = score{}
+		final := s.bm25 + contextWeight*t.servers[ix.servers.of[tool]].total
+		final *= (1 + coverageBonus*s.covered/worth) * (1 + nameBonus*min(s.name, 1))
+		if s.name > 0 && q.quotes(ix.names[tool].phrase) {
+			final *= 1 + quoteBonus
+		}
+		top.offer(result{int(tool), final})
 	}
 	t.matched = t.matched[:0]
+	clear(t.servers)
 	ix.tallies.Put(t)
 }
 
-// count gives each tool the score of its best option for c, and returns c's worth.
+// count makes each tool's current score that of its best option for c, and returns c's worth.
 func (ix *Index) count(t *tally, c *concept) (worth float32) {
-	// A rare synonym of a common word says no more than that word.
-	ceiling := ix.rarity(c.own)
+	ceiling := ix.rarity(c.own) // a rare synonym of a common word says no more than that word
 	for _, option := range c.options {
-		rarity := c.importance * min(ix.rarity(option.to), ceiling)
-		worth = max(worth, rarity*option.weight)
+		weight := c.importance * option.weight
+		value := weight * min(ix.rarity(option.to), ceiling)
+		worth = max(worth, value)
 		for _, p := range ix.postings[option.to] {
-			s := &t.tools[p.tool]
-			if s.best == 0 {
+			s := &t.tools[p.tool].current
+			if s.bm25 == 0 {
 				t.current = append(t.current, p.tool)
 			}
-			s.best = max(s.best, rarity*option.weight*p.weight)
-			s.bestFit = max(s.bestFit, rarity*option.weight)
-			s.bestName = max(s.bestName, c.importance*option.weight*p.name)
+			*s = score{max(s.bm25, value*p.weight), max(s.covered, value), max(s.name, weight*p.name)}
 		}
 	}
+	return worth
+}
+
+// settle adds the current scores to the totals. A server earns the root mean square of its tools'.
+func (ix *Index) settle(t *tally) {
 	for _, tool := range t.current {
-		s := &t.tools[tool]
-		if s.sum == 0 {
+		total, current := &t.tools[tool].total, t.tools[tool].current
+		if total.bm25 == 0 {
 			t.matched = append(t.matched, tool)
 		}
-		*s = score{sum: s.sum + s.best, covered: s.covered + s.bestFit, name: s.name + s.bestName}
+		*total = score{total.bm25 + current.bm25, total.covered + current.covered, total.name + current.name}
+		t.tools[tool].current = score{}
+		t.servers[ix.servers.of[tool]].current += current.bm25 * current.bm25
 	}
 	t.current = t.current[:0]
-	return worth
+	for i := range t.servers {
+		if s := &t.servers[i]; s.current > 0 {
+			s.total += float32(math.Sqrt(float64(s.current / ix.servers.sizes[i])))
+			s.current = 0
+		}
+	}
 }
 
 // rarity is BM25's inverse document frequency.
@@ -117,13 +145,12 @@ func (ix *Index) rarity(t term) float32 {
 // spread reorders the first results so that no server fills them by a small lead.
 func (ix *Index) spread(results []result, count int) {
 	for i := range min(count, len(results)) {
-		rest := results[i:]
-		best := slices.Index(rest, slices.MinFunc(rest, compareResults))
-		rest[0], rest[best] = rest[best], rest[0]
-		for j := 1; j < len(rest); j++ {
-			if ix.names[rest[j].tool].server == ix.names[rest[0].tool].server {
+		server, rest := ix.servers.of[results[i].tool], results[i+1:]
+		for j := range rest {
+			if ix.servers.of[rest[j].tool] == server {
 				rest[j].score *= crowding
 			}
 		}
+		slices.SortFunc(rest, compareResults)
 	}
 }

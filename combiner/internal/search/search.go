@@ -46,6 +46,7 @@ type Index struct {
 	speller    *speller
 	postings   [][]posting // by term
 	names      []names     // by tool
+	servers    servers
 	byName     map[string][]int32
 	tallies    sync.Pool // of *tally
 }
@@ -59,11 +60,32 @@ func NewIndex(tools []Tool) *Index {
 		documents[i] = v.read(&tools[i])
 	}
 	v.findCompounds()
+	v.findDoers()
 
-	ix := &Index{vocabulary: v, speller: newSpeller(v), postings: invert(v, documents)}
+	ix := &Index{vocabulary: v, speller: newSpeller(v), postings: invert(v, documents), servers: groupByServer(tools)}
 	ix.addNames(tools, documents)
-	ix.tallies.New = func() any { return &tally{tools: make([]score, len(ix.names))} }
+	ix.tallies.New = ix.newTally
 	return ix
+}
+
+// servers numbers the servers.
+type servers struct {
+	of    []int32   // by tool
+	sizes []float32 // by server: how many tools it has
+}
+
+func groupByServer(tools []Tool) servers {
+	s, numbers := servers{of: make([]int32, len(tools))}, map[string]int32{}
+	for i := range tools {
+		number, known := numbers[tools[i].Server]
+		if !known {
+			number = int32(len(s.sizes))
+			numbers[tools[i].Server], s.sizes = number, append(s.sizes, 0)
+		}
+		s.of[i] = number
+		s.sizes[number]++
+	}
+	return s
 }
 
 // clip returns the whole characters among the first limit bytes of text.

@@ -6,8 +6,10 @@ import (
 	"strings"
 )
 
-// maxCompletions bounds the words that are taken to start with another.
-const maxCompletions = 12
+const (
+	maxCompletions = 12 // words that are taken to start with another
+	shortWord      = 3  // bytes of the shortest word that is repaired
+)
 
 // speller finds known words that look like a given one.
 type speller struct {
@@ -31,7 +33,7 @@ func newSpeller(v *vocabulary) *speller {
 // typoBudget returns how many edits leave a word of some length recognizable.
 func typoBudget(length int) int {
 	switch {
-	case length < 4:
+	case length < shortWord:
 		return 0
 	case length < 8:
 		return 1
@@ -40,21 +42,24 @@ func typoBudget(length int) int {
 }
 
 // repairs returns the known words that are the fewest edits from word, within its budget.
-func (s *speller) repairs(word string) (found []string) {
+func (s *speller) repairs(word string) (found []string, edits int) {
 	budget, own := typoBudget(len(word)), lettersOf(word)
 	for length := len(word) - budget; length <= min(len(word)+budget, maxWord); length++ {
 		for _, known := range s.byLength[length] {
 			if !own.within(known.letters, budget) || known.word == word {
 				continue
 			}
-			if edits := distance(word, known.word, budget); edits < budget {
+			if len(word) == shortWord && own&^known.letters != 0 {
+				continue // with a wrong letter too, it is near to everything
+			}
+			if edits = distance(word, known.word, budget); edits < budget {
 				found, budget = append(found[:0], known.word), edits
 			} else if edits == budget {
 				found = append(found, known.word)
 			}
 		}
 	}
-	return found
+	return found, budget
 }
 
 // completions returns the first known words that start with prefix.

@@ -1,13 +1,16 @@
 package search
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kljensen/snowball/english"
 )
 
-// minPart is the length of the shortest word that is looked for inside another.
-const minPart = 2
+const (
+	minPart = 2 // bytes of a word that is looked for inside another
+	minDoer = 6 // bytes of a word whose "-er" may be an ending
+)
 
 // term stands for all the forms of a word, or for a phrase.
 type term int32
@@ -25,6 +28,7 @@ type link struct {
 type meaning struct {
 	links   []link
 	parts   [2]term // of a compound, such as file and name
+	verb    term    // of a doer: split, for splitter
 	stop    bool    // it says little by itself
 	listed  bool    // the lexicon has it
 	chinese bool    // its links are its translations
@@ -112,6 +116,12 @@ func (v *vocabulary) phrases(terms []term, found func(whole term, length int)) {
 	}
 }
 
+func (v *vocabulary) isStop(t term) bool { return v.meanings[t].stop }
+
+func (v *vocabulary) allStop(terms []term) bool {
+	return !slices.ContainsFunc(terms, func(t term) bool { return !v.meanings[t].stop })
+}
+
 // findCompounds relates each word that is two others joined to those two.
 func (v *vocabulary) findCompounds() {
 	for _, word := range v.spellings {
@@ -133,6 +143,27 @@ func (v *vocabulary) findCompounds() {
 			}
 		}
 	}
+}
+
+// findDoers relates words such as "reader" and "splitter" to their verbs, which the stemmer does not.
+func (v *vocabulary) findDoers() {
+	for _, word := range v.spellings {
+		if doer, verb := v.byWord[word], v.verbOf(word); verb != noTerm && verb != doer {
+			v.meanings[doer].verb = verb
+		}
+	}
+}
+
+// verbOf returns the word of the lexicon that a doer is named after, or noTerm.
+func (v *vocabulary) verbOf(word string) term {
+	if len(word) < minDoer || !strings.HasSuffix(word, "er") && !strings.HasSuffix(word, "or") {
+		return noTerm
+	}
+	// The stemmer knows how "-ing" changes the end of a verb, and "-er" does the same.
+	if verb := v.byStem[stem(word[:len(word)-2]+"ing")]; v.meanings[verb].listed && !v.isStop(verb) {
+		return verb
+	}
+	return noTerm
 }
 
 // split returns the fewest known words, at most limit, that word is made of, or nil.
