@@ -19,6 +19,8 @@ var (
 	verbsFile string
 	//go:embed lexicon/nouns.txt
 	nounsFile string
+	//go:embed lexicon/topics.txt
+	topicsFile string
 	//go:embed lexicon/chinese.txt
 	chineseFile string
 	//go:embed lexicon/traditional.txt
@@ -63,6 +65,10 @@ func (v *vocabulary) learn() {
 			v.link(group, group, synonymWeight)
 			v.link(group, v.addList(related), relatedWeight)
 		}
+	}
+	for line := range lines(topicsFile) {
+		things, topics, _ := strings.Cut(line, ">")
+		v.link(v.addList(things), v.addList(topics), relatedWeight)
 	}
 	for line := range lines(chineseFile) {
 		for entry := range strings.SplitSeq(line, ";") {

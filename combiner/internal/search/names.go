@@ -8,10 +8,11 @@ import (
 
 // names is what a tool is called.
 type names struct {
-	published, own        string
-	squashed              [2]spelling // published and own
-	ownTerms, serverTerms []term
-	phrase                []term // ownTerms but stop words
+	published, own string
+	squashed       [2]spelling // published and own
+	ownTerms       []term
+	serverTerms    []term // but stop words
+	phrase         []term // ownTerms but stop words
 }
 
 func (ix *Index) addNames(tools []Tool, documents []document) {
@@ -21,7 +22,7 @@ func (ix *Index) addNames(tools []Tool, documents []document) {
 		n := &ix.names[i]
 		*n = names{
 			published: tools[i].Name, own: ownName(&tools[i]),
-			ownTerms: documents[i][nameField], serverTerms: documents[i][serverField],
+			ownTerms: documents[i][nameField], serverTerms: slices.DeleteFunc(documents[i][serverField], ix.vocabulary.isStop),
 			phrase: slices.DeleteFunc(slices.Clone(documents[i][nameField]), ix.vocabulary.isStop),
 		}
 		for j, name := range []string{n.published, n.own} {

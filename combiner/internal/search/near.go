@@ -13,8 +13,9 @@ const (
 
 // wrongName is a name that no tool has.
 type wrongName struct {
-	tails []spelling // squashed: all of it, then without its first word, and so on
-	fits  []map[term]float32
+	tails  []spelling         // squashed: all of it, then without its first word, and so on
+	fits   []map[term]float32 // by word: what it may stand for, and how well
+	length int                // in words, without a client's prefix, which ends in two underscores
 }
 
 // Near returns the positions of at most limit tools that a wrong name most
@@ -22,12 +23,16 @@ type wrongName struct {
 // case, separators, a missing or extra prefix, and words that are swapped,
 // missing or synonyms. visible is as for Search.
 func (ix *Index) Near(name string, limit int, visible func(i int) bool) []int {
-	parts := slices.Collect(words(name[max(0, len(name)-maxName):]))
+	name = name[max(0, len(name)-maxName):]
+	parts := slices.Collect(words(name))
 	parts = parts[max(0, len(parts)-maxNameWords):]
 	if limit <= 0 || len(parts) == 0 {
 		return nil
 	}
 	var wrong wrongName
+	for range words(name[strings.LastIndex(name, "__")+1:]) {
+		wrong.length++
+	}
 	for i := range parts {
 		tail := strings.Join(parts[i:], "")
 		wrong.tails = append(wrong.tails, spelling{tail, lettersOf(tail)})
@@ -93,7 +98,7 @@ func (w *wrongName) byWords(n *names) float32 {
 			server++
 		}
 	}
-	count := float32(max(len(w.fits), len(w.tails)))
+	count := max(float32(w.length), own+server)
 	return 0.9 * min(1, 2*(own+server)/(count+float32(len(n.ownTerms))+server))
 }
 

@@ -5,7 +5,7 @@ import "testing"
 func TestNear(t *testing.T) {
 	tools := toolsOf(
 		"forge/search_code", "forge/search_issues", "forge/create_issue", "forge/deleteBranch",
-		"wiki/search", "disk/read_file", "cloud/read_file",
+		"wiki/search", "mcp-oven/get_bread", "disk/read_file", "cloud/read_file",
 	)
 	ix := NewIndex(tools)
 	for _, c := range []struct{ rule, name, want string }{
@@ -20,13 +20,15 @@ func TestNear(t *testing.T) {
 		{"no separators", "forgesearchcode", "forge_search_code"},
 		{"swapped words", "forge_code_search", "forge_search_code"},
 		{"swapped words behind a prefix", "mcp__plugin_x__forge_issue_create", "forge_create_issue"},
+		{"missing word behind a prefix", "mcp__plugin_x__forge_delete", "forge_deleteBranch"},
 		{"plural", "forge_create_issues", "forge_create_issue"},
 		{"synonym", "forge_remove_branch", "forge_deleteBranch"},
 		{"missing word", "forge_delete", "forge_deleteBranch"},
 		{"extra word", "forge_create_new_issue", "forge_create_issue"},
 		{"server decides", "cloud.read_file", "cloud_read_file"},
-		{"only the server is right", "forge_bake_bread", ""},
-		{"only a verb is right", "oven_create_bread", ""},
+		{"only the server is right", "forge_bake_cake", ""},
+		{"only a verb is right", "shop_create_cake", ""},
+		{"only a verb and a client's prefix are right", "mcp__x__get_cake_tin", ""},
 		{"nothing is right", "qqq_zzz", ""},
 		{"empty", "", ""},
 	} {

@@ -12,8 +12,9 @@ const (
 
 // What a guess at a word is worth.
 const (
-	repairWeight      = 0.8
-	firstLetterWeight = 0.6
+	repairWeight      = 0.8 // divided by the number of edits
+	firstLetterWeight = 0.6 // times that, if it changes the first letter
+	idiomWeight       = 0.8 // "sheet" by itself, for "balance sheet"
 	completionWeight  = 0.6 // "calcu" for "calculate"
 	relativeWeight    = 0.4 // "calculator" for "calc", which is a known word too
 )
@@ -21,6 +22,7 @@ const (
 // How much a word of the query matters, where most matter 1.
 const (
 	stopImportance     = 0.15 // also that of a number
+	partImportance     = 0.3  // "file" in "filename"
 	literalImportance  = 0.3  // inside a path or URL
 	fragmentImportance = 0.5  // two unspaced characters, which may be no word
 )
@@ -120,7 +122,7 @@ func (p *parser) addUnknown(word string) {
 	}
 	p.offer(&c, v.verbOf(word), verbWeight)
 	repairs, edits := p.speller.repairs(word)
-	if len(repairs) == 0 || edits > 1 {
+	if len(word) > 2*minPart && (len(repairs) == 0 || edits > 1) {
 		parts := v.split(word, maxJoined)
 		if parts == nil {
 			parts = v.split(strings.TrimSuffix(word, "s"), maxJoined)

@@ -94,7 +94,7 @@ func TestProperties(t *testing.T) {
 }
 
 func FuzzSearch(f *testing.F) {
-	f.Add("serach fiels", "searchFiles", "Finds files. Fast.")
+	f.Add("serach flies", "searchFiles", "Finds files. Fast.")
 	f.Add("查詢天氣 ~/a.pdf", "天气", "查询\xff天气ー")
 	f.Add("", "", "")
 	f.Add("\u0301 ﷺ ǅ", "__", strings.Repeat("aB", 5000))

@@ -26,24 +26,41 @@ func (q *query) quotes(phrase []term) bool {
 }
 
 func (ix *Index) parse(text string) query {
-	concepts := ix.conceptsOf(text)
+	v, concepts := ix.vocabulary, ix.conceptsOf(text)
 	terms := make([]term, len(concepts))
 	for i := range concepts {
 		terms[i] = concepts[i].own
 	}
-	for i := range terms {
-		ix.vocabulary.phrases(terms[i:], func(whole term, length int) {
-			if ix.vocabulary.allStop(terms[i : i+length]) { // "to do" says more than its words
+	for i, t := range terms {
+		v.phrases(terms[i:], func(whole term, length int) {
+			if v.allStop(terms[i : i+length]) { // "to do" says more than its words
 				concepts = append(concepts, ix.conceptOf(whole))
-				concepts[len(concepts)-1].importance *= fragmentImportance
-				return
-			}
-			for j := i; j < i+length; j++ {
-				ix.offer(&concepts[j], whole, 1)
+			} else {
+				ix.offerPhrase(concepts[i:i+length], whole)
 			}
 		})
+		for _, part := range v.meanings[t].parts {
+			if part != noTerm {
+				c := ix.conceptOf(part)
+				c.importance *= partImportance * concepts[i].importance
+				concepts = append(concepts, c)
+			}
+		}
 	}
-	return query{distinct(concepts), slices.DeleteFunc(terms, ix.vocabulary.isStop)}
+	return query{distinct(concepts), slices.DeleteFunc(terms, v.isStop)}
+}
+
+// offerPhrase lets a phrase satisfy the concepts of all its words.
+func (ix *Index) offerPhrase(concepts []concept, whole term) {
+	for i := range concepts {
+		c := &concepts[i]
+		if ix.vocabulary.meanings[whole].listed {
+			for j := range c.options {
+				c.options[j].weight *= idiomWeight
+			}
+		}
+		ix.offer(c, whole, 1)
+	}
 }
 
 // distinct merges the concepts of one term, and drops those that no tool satisfies.
@@ -80,8 +97,9 @@ func (ix *Index) offer(c *concept, t term, weight float32) {
 	ix.allow(c, meanings[t].verb, weight*relatedWeight)
 	for _, l := range meanings[t].links {
 		ix.allow(c, l.to, weight*l.weight)
-		if l.weight == sameWeight {
-			for _, next := range meanings[l.to].links {
+		for _, next := range meanings[l.to].links {
+			// Two steps of mere likeness lead too far.
+			if l.weight == sameWeight || next.weight == sameWeight {
 				ix.allow(c, next.to, weight*l.weight*next.weight)
 			}
 		}

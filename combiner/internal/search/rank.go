@@ -8,7 +8,7 @@ import (
 // A tool's BM25F score is multiplied by one plus each of these, as far as it earns them.
 const (
 	coverageBonus = 0.8 // it satisfies every concept
-	nameBonus     = 0.6 // the query has every word of its own name
+	nameBonus     = 0.8 // the query has every word of its own name
 	quoteBonus    = 0.5 // and has them in a row
 )
 
@@ -16,7 +16,7 @@ const (
 // score: the description of "get_seats" may never say that it is about trains.
 const contextWeight = 0.4
 
-// A query of more concepts than longQuery likely has several steps, for several
+// A query of more words than longQuery likely has several steps, for several
 // servers. Each result then multiplies the scores of its server's other tools by crowding.
 const (
 	longQuery = 8
@@ -64,7 +64,7 @@ func (ix *Index) Search(text string, limit int, visible func(i int) bool) []int 
 	top := leaders{limit: limit - len(named), visible: func(i int) bool {
 		return !slices.Contains(named, i) && (visible == nil || visible(i))
 	}}
-	long := len(q.concepts) > longQuery
+	long := len(q.phrase) > longQuery
 	if long {
 		top.limit += spare
 	}
@@ -100,10 +100,10 @@ func (ix *Index) rank(q query, top *leaders) {
 
 // count makes each tool's current score that of its best option for c, and returns c's worth.
 func (ix *Index) count(t *tally, c *concept) (worth float32) {
-	ceiling := ix.rarity(c.own) // a rare synonym of a common word says no more than that word
+	ceiling := ix.ceiling(c)
 	for _, option := range c.options {
 		weight := c.importance * option.weight
-		value := weight * min(ix.rarity(option.to), ceiling)
+		value := weight * min(ix.rarity(float32(len(ix.postings[option.to]))), ceiling)
 		worth = max(worth, value)
 		for _, p := range ix.postings[option.to] {
 			s := &t.tools[p.tool].current
@@ -136,10 +136,21 @@ func (ix *Index) settle(t *tally) {
 	}
 }
 
-// rarity is BM25's inverse document frequency.
-func (ix *Index) rarity(t term) float32 {
-	having := float64(len(ix.postings[t]))
-	return float32(math.Log(1 + (float64(len(ix.names))-having+0.5)/(having+0.5)))
+// ceiling returns the most rarity that an option of c is credited with. A rare
+// synonym says no more than the word asked for, and a rare word for a common
+// idea says less than it seems to.
+func (ix *Index) ceiling(c *concept) float32 {
+	var alike float32
+	for _, option := range c.options {
+		alike += option.weight * option.weight * float32(len(ix.postings[option.to]))
+	}
+	word, idea := ix.rarity(float32(len(ix.postings[c.own]))), ix.rarity(min(alike, float32(len(ix.names))))
+	return min(word, (word+idea)/2)
+}
+
+// rarity is BM25's inverse document frequency of what so many tools have.
+func (ix *Index) rarity(tools float32) float32 {
+	return float32(math.Log(1 + float64((float32(len(ix.names))-tools+0.5)/(tools+0.5))))
 }
 
 // spread reorders the first results so that no server fills them by a small lead.

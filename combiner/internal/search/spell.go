@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	maxCompletions = 12 // words that are taken to start with another
-	shortWord      = 3  // bytes of the shortest word that is repaired
+	maxGuesses = 12 // repairs or completions of one word
+	shortWord  = 3  // bytes of the shortest word that is repaired
 )
 
 // speller finds known words that look like a given one.
@@ -41,7 +41,8 @@ func typoBudget(length int) int {
 	return 2
 }
 
-// repairs returns the known words that are the fewest edits from word, within its budget.
+// repairs returns the known words that are the fewest edits from word, within its
+// budget, and how many edits that is.
 func (s *speller) repairs(word string) (found []string, edits int) {
 	budget, own := typoBudget(len(word)), lettersOf(word)
 	for length := len(word) - budget; length <= min(len(word)+budget, maxWord); length++ {
@@ -54,7 +55,7 @@ func (s *speller) repairs(word string) (found []string, edits int) {
 			}
 			if edits = distance(word, known.word, budget); edits < budget {
 				found, budget = append(found[:0], known.word), edits
-			} else if edits == budget {
+			} else if edits == budget && len(found) < maxGuesses {
 				found = append(found, known.word)
 			}
 		}
@@ -66,7 +67,7 @@ func (s *speller) repairs(word string) (found []string, edits int) {
 func (s *speller) completions(prefix string) []string {
 	start, _ := slices.BinarySearch(s.sorted, prefix)
 	end := start
-	for end < min(len(s.sorted), start+maxCompletions) && strings.HasPrefix(s.sorted[end], prefix) {
+	for end < min(len(s.sorted), start+maxGuesses) && strings.HasPrefix(s.sorted[end], prefix) {
 		end++
 	}
 	return s.sorted[start:end]

@@ -175,7 +175,7 @@ func (v *vocabulary) split(word string, limit int) []term {
 	for cut := len(word) - minPart; cut >= minPart && limit > 1; cut-- {
 		if first := v.split(word[:cut], 1); first != nil {
 			if rest := v.split(word[cut:], limit-1); rest != nil {
-				best, limit = append(first, rest...), len(rest)
+				best, limit = slices.Concat(first, rest), len(rest)
 			}
 		}
 	}
