@@ -1,0 +1,186 @@
+-- The life of a prompt or a diff: it waits for a pause in the user's typing, takes
+-- the focus, and afterwards puts the user back where they were.
+local dispatch = require("mcp_companion.editor.dispatch")
+
+local api = vim.api
+local M = {}
+
+local POLL_MS = 20
+
+---In milliseconds.
+M.timing = {
+  listen = 250, -- to learn whether the user is typing
+  lull = 1500, -- without a key, before someone who was typing is interrupted
+  pause = 500, -- without a key, before keys count as meant for the question
+}
+
+---@class mcp_companion.Question
+---@field id integer
+---@field buffers integer[] Deleted at the end, which closes their windows.
+---@field answered? boolean
+---@field origin? { win: integer, mode: string, at_end: boolean } Set once it is on the screen.
+
+local current ---@type mcp_companion.Question?
+local namespace = api.nvim_create_namespace("mcp_companion.editor.question")
+
+---The window in which the user was before the question that has the focus.
+---@return integer? win
+function M.origin()
+  local origin = current and current.origin
+  return origin and vim.b.mcp_companion_question and api.nvim_win_is_valid(origin.win) and origin.win or nil
+end
+
+local function return_to(origin)
+  api.nvim_set_current_win(origin.win)
+  if origin.mode == "t" or origin.mode == "i" then
+    vim.cmd.startinsert({ bang = origin.mode == "i" and origin.at_end })
+  elseif origin.mode == "R" then
+    vim.cmd.startreplace()
+  elseif origin.mode:find("[vV\22]") then
+    vim.cmd("normal! gv")
+  else
+    vim.cmd.stopinsert()
+  end
+end
+
+---@param question mcp_companion.Question
+---@param go_back boolean
+local function close(question, go_back)
+  question.answered = true
+  if current ~= question then
+    return
+  elseif vim.fn.getcmdwintype() ~= "" then -- no window can close while that one is open
+    vim.defer_fn(function()
+      close(question, go_back)
+    end, POLL_MS)
+    return
+  end
+  current = nil
+  vim.on_key(nil, namespace)
+  for _, buf in ipairs(question.buffers) do
+    pcall(api.nvim_buf_delete, buf, { force = true })
+  end
+  if go_back and question.origin then
+    pcall(return_to, question.origin)
+  end
+end
+
+---Gives the host its answer, and closes the question. Only the first answer counts.
+---@param question mcp_companion.Question
+---@param answer { accepted: boolean, lines?: string[], error?: string }
+function M.answer(question, answer)
+  if question.answered then
+    return
+  end
+  question.answered = true
+  local go_back = vim.b.mcp_companion_question ~= nil
+  vim.schedule(function() -- after the rest of `:wq`, which would otherwise close the user's own window
+    close(question, go_back)
+    pcall(vim.rpcnotify, dispatch.channel, "editor_answer", question.id, answer)
+  end)
+end
+
+---@param id? integer By default, whichever question there is.
+function M.withdraw(id)
+  if current and current.id == (id or current.id) then
+    close(current, vim.b.mcp_companion_question ~= nil)
+  end
+end
+
+---Makes a buffer for a question. Its leaving the screen is a refusal.
+---@param question mcp_companion.Question
+---@param lines string[]
+---@return integer buf
+function M.buffer(question, lines)
+  local buf = api.nvim_create_buf(false, true) -- a scratch buffer reads no modelines
+  table.insert(question.buffers, buf)
+  vim.b[buf].mcp_companion_question = true
+  vim.bo[buf].undolevels = -1
+  api.nvim_buf_set_lines(buf, 0, -1, true, lines)
+  vim.bo[buf].undolevels = vim.go.undolevels
+  api.nvim_create_autocmd({ "BufWinLeave", "BufUnload" }, {
+    buffer = buf,
+    callback = function()
+      M.answer(question, { accepted = false })
+    end,
+  })
+  return buf
+end
+
+---Sends every key that people type in passing to on_key, and none to the editor.
+---@param buf integer
+---@param on_key fun(key: string): string? May return keys to act on after all.
+---@return fun() release
+function M.catch_keys(buf, on_key)
+  local keys = { "<CR>", "<Esc>", "<BS>", "<Tab>", "<Space>", "<Del>", "<C-o>", "<C-r>", "<C-v>", "<C-w>" }
+  for code = 33, 126 do
+    table.insert(keys, string.char(code))
+  end
+  for _, key in ipairs(keys) do
+    vim.keymap.set("n", key, function()
+      return on_key(key) or "<Ignore>"
+    end, { buffer = buf, expr = true, nowait = true })
+  end
+  return function()
+    for _, key in ipairs(keys) do
+      pcall(vim.keymap.del, "n", key, { buffer = buf })
+    end
+  end
+end
+
+---Runs action once condition holds, unless the question has been answered by then.
+---@param question mcp_companion.Question
+---@param condition fun(): any
+---@param action fun()
+function M.when(question, condition, action)
+  if question.answered then
+    return
+  elseif condition() then
+    return action()
+  end
+  vim.defer_fn(function()
+    M.when(question, condition, action)
+  end, POLL_MS)
+end
+
+local function can_interrupt()
+  return api.nvim_get_mode().mode:find("^[nitRvVsS\19\22]t?$") and vim.fn.getcmdwintype() == "" and vim.fn.state("mo") == ""
+end
+
+local function show(question, view, content)
+  local mode = vim.fn.mode()
+  question.origin = { win = api.nvim_get_current_win(), mode = mode, at_end = vim.fn.col(".") >= vim.fn.col("$") }
+  if mode:find("[vVsS\19\22]") then
+    vim.cmd("normal! \27") -- sets the marks by which the selection is found again
+  end
+  require("mcp_companion.editor." .. view).open(question, content)
+  vim.cmd.stopinsert()
+end
+
+---@param id integer
+---@param view "prompt"|"review"
+---@param content table
+function M.ask(id, view, content)
+  M.withdraw()
+  if current then
+    error("the user is in the command-line window", 0)
+  end
+  local question = { id = id, buffers = {} } ---@type mcp_companion.Question
+  current = question
+
+  local due = vim.uv.now() + M.timing.listen
+  vim.on_key(function()
+    due = vim.uv.now() + M.timing.lull
+  end, namespace)
+  M.when(question, function()
+    return vim.uv.now() >= due and can_interrupt()
+  end, function()
+    vim.on_key(nil, namespace)
+    local ok, err = pcall(show, question, view, content)
+    if not ok then
+      M.answer(question, { accepted = false, error = tostring(err) })
+    end
+  end)
+end
+
+return M

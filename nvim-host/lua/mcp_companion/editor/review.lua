@@ -1,0 +1,90 @@
+-- A tab that shows an edit as a diff: `:w` accepts it, and closing rejects it. Both
+-- sides are copies, so the user's own buffer and windows stay as they are.
+local questions = require("mcp_companion.editor.question")
+
+local api = vim.api
+local M = {}
+
+---@class mcp_companion.Review
+---@field client string
+---@field name string
+---@field note string
+---@field buffer integer
+---@field before string[]
+---@field after string[]
+
+local function literal(text)
+  return (text:gsub("%%", "%%%%"))
+end
+
+---@param content mcp_companion.Review
+local function side(question, content, name, lines)
+  local buf = questions.buffer(question, lines)
+  api.nvim_buf_set_name(buf, ("mcp-review://%d/%s"):format(question.id, name))
+  local options, filetype = vim.bo[buf], nil
+  if content.buffer ~= 0 and api.nvim_buf_is_loaded(content.buffer) then
+    filetype = vim.bo[content.buffer].filetype
+    for _, option in ipairs({ "expandtab", "shiftwidth", "softtabstop", "tabstop" }) do
+      options[option] = vim.bo[content.buffer][option]
+    end
+  end
+  -- Only the syntax: a filetype would bring language servers and formatters.
+  options.syntax = filetype or vim.filetype.match({ filename = content.name, buf = buf }) or ""
+  options.buftype, options.modified, options.modifiable = "acwrite", false, false
+  return buf
+end
+
+local function show_as_diff(winbar)
+  vim.cmd.diffthis()
+  -- Nothing that is to be approved may be concealed, or lie beyond the window's edge.
+  for name, value in pairs({ winbar = winbar, conceallevel = 0, wrap = true, foldcolumn = "0", signcolumn = "no", spell = false }) do
+    vim.wo[0][0][name] = value
+  end
+end
+
+---Swallows keys until the user has paused, and so has seen the diff; then calls ready.
+local function hold_keys(question, buf, ready)
+  local last = vim.uv.now()
+  local release = questions.catch_keys(buf, function()
+    last = vim.uv.now()
+  end)
+  questions.when(question, function()
+    return vim.uv.now() - last >= questions.timing.pause
+  end, function()
+    release()
+    ready()
+  end)
+end
+
+---@param question mcp_companion.Question
+---@param content mcp_companion.Review
+function M.open(question, content)
+  local before, after = side(question, content, "before", content.before), side(question, content, "proposed", content.after)
+  local note = content.note ~= "" and (" %%#WarningMsg#(%s)%%*"):format(content.note) or ""
+  vim.cmd("tab sbuffer " .. before)
+  show_as_diff((" %s: %%<%s%s"):format(literal(content.client), literal(content.name), note))
+  vim.cmd("vertical rightbelow sbuffer " .. after)
+  show_as_diff(" %#Special#:w%* accept  %#Special#:q%* reject  %<(or edit first)")
+  vim.cmd("silent! normal! gg]c[czz")
+
+  local tab = api.nvim_get_current_tabpage()
+  hold_keys(question, after, function()
+    vim.bo[after].modifiable = true
+    vim.keymap.set("n", "ZZ", "<Cmd>write<CR>", { buffer = after }) -- it would not write an unchanged proposal
+  end)
+  for _, buf in ipairs({ before, after }) do
+    api.nvim_create_autocmd("BufWriteCmd", {
+      buffer = buf,
+      callback = function(event)
+        -- Neither `:write other` nor a `:wall` from another tab is consent.
+        local meant = event.match == api.nvim_buf_get_name(buf) and api.nvim_get_current_tabpage() == tab
+        if meant and vim.bo[after].modifiable then
+          vim.bo[after].modified = false
+          questions.answer(question, { accepted = true, lines = api.nvim_buf_get_lines(after, 0, -1, true) })
+        end
+      end,
+    })
+  end
+end
+
+return M
