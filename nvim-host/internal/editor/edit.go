@@ -110,11 +110,12 @@ type linesSet struct {
 // agent knows: what it last read or left in the buffer, or else the saved file.
 func setBufferLines(c *call, in linesInput) (linesSet, error) {
 	replacement := strings.Join(in.Lines, "\n")
-	if in.EndLine < in.StartLine-1 {
+	switch {
+	case in.EndLine < in.StartLine-1:
 		return linesSet{}, errors.New("end_line must be at least start_line - 1, which inserts")
-	} else if len(replacement) > maxTextBytes {
+	case len(replacement) > maxTextBytes:
 		return linesSet{}, errTooLarge("the new text", "")
-	} else if len(in.Lines) > 0 {
+	case len(in.Lines) > 0:
 		in.Lines = strings.Split(replacement, "\n")
 	}
 	if _, err := act[any](c, "edits.refresh", in.Buffer); err != nil {

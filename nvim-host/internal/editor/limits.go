@@ -18,6 +18,7 @@ const (
 	maxDiagnostics      = 10_000
 	maxEditDiagnostics  = 100     // reported after an edit, the most severe first
 	maxUserChangesRunes = 100_000 // of the diff that tells an agent how the user changed its edit
+	maxReviewedPlaces   = 2000    // in one diff; the editor freezes while it works out many more
 	maxWaiting          = 100     // calls that wait for the user
 	maxChats            = 1000
 	maxRemembered       = 10_000 // paths and buffers for each chat

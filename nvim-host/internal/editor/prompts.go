@@ -63,6 +63,9 @@ func (c *call) callPrompt(places []string) link.Prompt {
 		arguments = append(arguments, "  "+printable(name+": "+shorten(strings.TrimSpace(value.String()), shownValueRunes)))
 	}
 
+	if len(outside) > 0 && c.tier != write && c.caller.Chat != "" {
+		outside = append(outside, "If you allow it, this chat may read the same again without asking.")
+	}
 	if c.project == "" {
 		section("Not in a project (the working directory is "+printable(c.policy.Cwd)+"):", outside)
 	} else {

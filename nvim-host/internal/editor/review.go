@@ -40,6 +40,9 @@ func (c *call) carryOut(review bool, propose func() (proposal, error)) (userChan
 		if err != nil {
 			return err
 		}
+		if patch.Places(p.before, p.after) > maxReviewedPlaces {
+			return fmt.Errorf("nothing was changed: a diff for the user has a limit of %d separate changes; make the edit in parts", maxReviewedPlaces)
+		}
 		kept := p.after
 		if p.note != "" || !slices.Equal(p.before, p.after) {
 			answer, err := c.ask(link.Review{

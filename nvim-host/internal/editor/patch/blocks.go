@@ -79,7 +79,7 @@ func Apply(lines []string, blocks []Block, limit int) (result []string, unmatche
 			continue
 		}
 		head, tail := text[:start], text[start+len(search):]
-		if len(block.Replace) == 0 && (head == "" || strings.HasSuffix(head, "\n")) && !strings.HasSuffix(search, "\n") {
+		if len(block.Replace) == 0 && (head == "" || strings.HasSuffix(head, "\n")) {
 			tail = strings.TrimPrefix(tail, "\n")
 		}
 		if text = head + strings.Join(block.Replace, "\n") + tail; len(text) > limit {

@@ -30,3 +30,21 @@ func Hunks(before, after []string) []Hunk {
 func Unified(beforeName, afterName string, before, after []string) string {
 	return udiff.Unified(beforeName, afterName, strings.Join(before, "\n")+"\n", strings.Join(after, "\n")+"\n")
 }
+
+// Places estimates in how many separate places two texts differ, in linear time.
+// [Hunks] cannot tell, as it merges changes when there are many.
+func Places(before, after []string) int {
+	runsMissing := func(lines, from []string) (runs int) {
+		present := make(map[string]bool, len(from))
+		for _, line := range from {
+			present[line] = true
+		}
+		for i, line := range lines {
+			if !present[line] && (i == 0 || present[lines[i-1]]) {
+				runs++
+			}
+		}
+		return runs
+	}
+	return max(runsMissing(before, after), runsMissing(after, before))
+}

@@ -23,7 +23,7 @@ local function run(buf, command)
 end
 
 local function reload(buf)
-  windows.without_modelines(function()
+  windows.loading(function()
     run(buf, "silent keepalt keepjumps edit")
   end)
 end
@@ -32,7 +32,20 @@ local function end_undo_step(buf)
   run(buf, "let &l:undolevels = &l:undolevels")
 end
 
+---Neovim would write the file all the same, with question marks for what does not fit.
+local function check_encoding(buf)
+  local encoding = vim.bo[buf].fileencoding
+  if encoding == "" or encoding:find("^utf") or encoding:find("^ucs%-4") then
+    return
+  end
+  local text = table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), "\n")
+  if vim.iconv(vim.iconv(text, "utf-8", encoding) or "", encoding, "utf-8") ~= text then
+    error(("nothing was written: the file's encoding, %s, cannot hold this text"):format(encoding), 0)
+  end
+end
+
 local function write(buf)
+  check_encoding(buf)
   local fix = vim.bo[buf].fixendofline
   vim.bo[buf].fixendofline = false
   local ok, err = pcall(run, buf, "silent write")
@@ -62,8 +75,14 @@ local function replace(buf, hunk)
   if paired < math.max(hunk.last - hunk.first, #hunk.lines) then
     api.nvim_buf_set_lines(buf, hunk.first + paired, hunk.last, true, vim.list_slice(hunk.lines, paired + 1))
   end
+  local marks = vim.fn.getmarklist(buf)
   for i, old in ipairs(api.nvim_buf_get_lines(buf, hunk.first, hunk.first + paired, true)) do
     api.nvim_buf_set_text(buf, hunk.first + i - 1, 0, hunk.first + i - 1, #old, { hunk.lines[i] })
+  end
+  for _, mark in ipairs(marks) do
+    if mark.mark:find("%l") then -- Neovim 0.10 drops these even so
+      vim.fn.setpos(mark.mark, mark.pos)
+    end
   end
 end
 
@@ -107,7 +126,8 @@ function M.apply(expected, hunks, format)
     if buffers.version(buf) ~= now.version then
       run(buf, "silent undo!")
     end
-    options.fileformat, options.bomb, options.endofline, options.modified = fileformat, now.bom, now.eol, now.modified
+    options.fileformat, options.bomb, options.endofline = fileformat, now.bom, now.eol
+    options.modified = now.modified
     error(err, 0)
   end
   return { buffer = buffers.get(buf), report = diagnostics.of(buf) }

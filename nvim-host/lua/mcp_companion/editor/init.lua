@@ -126,7 +126,7 @@ function M.configure(given)
   settings.tools = checked(prefix .. ".auto_approve", neovim.auto_approve, function(value)
     return is_approver(value) or is_strings(value)
   end, "a boolean, a function or a list of strings", settings.tools)
-  for _, rule in ipairs(type(settings.tools) == "table" and settings.tools or {}) do
+  for _, rule in ipairs(is_strings(neovim.auto_approve) and neovim.auto_approve or {}) do
     if rule:find("^tier:") and not is_one_of("tier:read", "tier:navigate", "tier:write", "tier:exec")(rule) then
       table.insert(warnings, ("%s.auto_approve: %q is not tier:read, tier:navigate or tier:write"):format(prefix, rule))
     end

@@ -12,14 +12,15 @@ local function listen(question, buf)
   local last, began = vim.uv.now(), false
   questions.catch_keys(buf, function(key)
     local paused = vim.uv.now() - last >= questions.timing.pause
+    if key == "j" or key == "k" then
+      last, began = paused and last or vim.uv.now(), false -- reading on is not typing
+      return key == "j" and "<C-e>" or "<C-y>"
+    end
     last = vim.uv.now()
     if began and answers[key] ~= nil then
       questions.answer(question, { accepted = answers[key] })
     end
     began = key == "g" and paused
-    if key == "j" or key == "k" then
-      return key == "j" and "<C-e>" or "<C-y>"
-    end
     return paused and (key == ":" or key == "<C-w>") and key or nil
   end)
 end

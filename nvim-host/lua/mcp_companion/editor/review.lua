@@ -5,6 +5,9 @@ local questions = require("mcp_companion.editor.question")
 local api = vim.api
 local M = {}
 
+local SIDE_BY_SIDE_COLUMNS = 140
+local KEYS = " %#Special#:w%* accept   %#Special#:q%* reject   %<%#Special#]c%* next change   You can edit this side first"
+
 ---@class mcp_companion.Review
 ---@field client string
 ---@field name string
@@ -34,10 +37,13 @@ local function side(question, content, name, lines)
   return buf
 end
 
-local function show_as_diff(winbar)
+---Nothing that is to be approved may be out of sight without a sign. Wrapping would
+---put two sides out of step, so there a mark shows where a line goes on.
+local function show_as_diff(wide, winbar, status)
   vim.cmd.diffthis()
-  -- Nothing that is to be approved may be concealed, or lie beyond the window's edge.
-  for name, value in pairs({ winbar = winbar, conceallevel = 0, wrap = true, foldcolumn = "0", signcolumn = "no", spell = false }) do
+  local options = { winbar = winbar, statusline = status, conceallevel = 0, foldcolumn = "0", signcolumn = "no", spell = false }
+  options.wrap, options.list, options.listchars = not wide, true, "tab:  ,extends:»,precedes:«,nbsp:␣,trail:·"
+  for name, value in pairs(options) do
     vim.wo[0][0][name] = value
   end
 end
@@ -61,14 +67,18 @@ end
 function M.open(question, content)
   local before, after = side(question, content, "before", content.before), side(question, content, "proposed", content.after)
   local note = content.note ~= "" and (" %%#WarningMsg#(%s)%%*"):format(content.note) or ""
+  local wide = vim.o.columns >= SIDE_BY_SIDE_COLUMNS
   vim.cmd("tab sbuffer " .. before)
-  show_as_diff((" %s: %%<%s%s"):format(literal(content.client), literal(content.name), note))
-  vim.cmd("vertical rightbelow sbuffer " .. after)
-  show_as_diff(" %#Special#:w%* accept  %#Special#:q%* reject  %<(or edit first)")
-  vim.cmd("silent! normal! gg]c[czz")
+  show_as_diff(wide, (" %s edits %%<%s%s"):format(literal(content.client), literal(content.name), note), " Now%=%P ")
+  vim.cmd((wide and "vertical " or "") .. "rightbelow sbuffer " .. after)
+  show_as_diff(wide, " Keys are ignored until you pause", " Proposed%=%P ")
+  for _, keys in ipairs({ "gg]c", "[c", "zz" }) do -- to the first change, even if that is on line 1
+    vim.cmd("silent! normal! " .. keys)
+  end
 
-  local tab = api.nvim_get_current_tabpage()
+  local tab, win = api.nvim_get_current_tabpage(), api.nvim_get_current_win()
   hold_keys(question, after, function()
+    vim.wo[win][0].winbar = KEYS
     vim.bo[after].modifiable = true
     vim.keymap.set("n", "ZZ", "<Cmd>write<CR>", { buffer = after }) -- it would not write an unchanged proposal
   end)

@@ -62,13 +62,15 @@ local function place(buf)
   return win
 end
 
----Runs f without modelines, which would let text that an agent wrote set options.
+---Runs f, which may load a file for an agent. Modelines are off, as the agent may
+---have written them, and another editor's swap file does not stop it.
 ---@param f fun()
-function M.without_modelines(f)
-  local modelines = vim.go.modelines
+function M.loading(f)
+  local modelines, shortmess = vim.go.modelines, vim.go.shortmess
   vim.go.modelines = 0
+  vim.opt.shortmess:append("A")
   local ok, err = pcall(f)
-  vim.go.modelines = modelines
+  vim.go.modelines, vim.go.shortmess = modelines, shortmess
   if not ok then
     error(err, 0)
   end
@@ -80,7 +82,7 @@ end
 ---@param col integer
 function M.show(buf, line, col)
   local before, win = api.nvim_get_current_win(), 0
-  M.without_modelines(function()
+  M.loading(function()
     win = place(buf)
   end)
   if line > 0 then
@@ -102,7 +104,7 @@ end
 ---@param line integer
 function M.open(path, line)
   local buf = vim.fn.bufadd(path)
-  M.without_modelines(function()
+  M.loading(function()
     vim.cmd(("silent call bufload(%d)"):format(buf))
   end)
   vim.bo[buf].buflisted = true
