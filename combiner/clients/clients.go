@@ -12,7 +12,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 )
 
-//go:embed opencode
+//go:embed opencode pi/*.ts pi/*.json
 var embedded embed.FS
 
 // OpenCode returns the plugin that has OpenCode run the program at this path.
@@ -21,9 +21,26 @@ func OpenCode(program string, getenv func(string) string) *control.Plugin {
 	if !filepath.IsAbs(configHome) { // on macOS too
 		configHome = filepath.Join(xdg.Home, ".config")
 	}
-	const source, setting = "mcp-combiner.ts", "const installed: string = "
-	files := control.Unpack(embedded, "opencode", "")
+	const source = "mcp-combiner.ts"
+	return &control.Plugin{
+		Client: "OpenCode", Dir: filepath.Join(configHome, "opencode"), Files: unpack("opencode", "", source, program), Marked: []string{source, "plugins/" + source},
+	}
+}
+
+// Pi returns the extension that has Pi run the program at this path. dir is the folder of Pi's own files.
+func Pi(program, dir string) *control.Plugin {
+	const folder = "mcp-combiner/"
+	return &control.Plugin{
+		Client: "Pi", Dir: filepath.Join(dir, "extensions"), Files: unpack("pi", folder, "program.ts", program), Marked: []string{folder + "package.json"},
+		Packages: folder,
+	}
+}
+
+// unpack returns a plugin's files under prefix, with the program's path written into source.
+func unpack(folder, prefix, source, program string) map[string][]byte {
+	const setting = "const installed: string = "
+	files := control.Unpack(embedded, folder, prefix)
 	path, _ := json.Marshal(program)
-	files[source] = bytes.Replace(files[source], []byte(setting+`""`), append([]byte(setting), path...), 1)
-	return &control.Plugin{Client: "OpenCode", Dir: filepath.Join(configHome, "opencode"), Files: files, Marked: []string{source, "plugins/" + source}}
+	files[prefix+source] = bytes.Replace(files[prefix+source], []byte(setting+`""`), append([]byte(setting), path...), 1)
+	return files
 }

@@ -29,6 +29,8 @@ type Attachment struct {
 	// Foreign says that a daemon launched by this client could lack this one's rules or bearer.
 	Foreign bool `json:"foreign,omitempty"`
 
+	Pi *Pi `json:"pi,omitempty"`
+
 	// These are the daemon's, as far as it has told.
 	PID        int    `json:"pid,omitempty"`
 	BootID     string `json:"boot_id,omitempty"`

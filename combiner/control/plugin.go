@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -24,6 +25,8 @@ type Plugin struct {
 	// Marked are those of Files that name our repository in every version, by which
 	// we know that what is there is ours.
 	Marked []string
+	// Packages, unless "", is the folder in Dir whose package-lock.json npm is to install.
+	Packages string
 }
 
 // Unpack returns the files in an embedded folder, by their paths in it after prefix.
@@ -56,7 +59,9 @@ func (p *Plugin) Install(out io.Writer) error {
 		wrote = true
 		fmt.Fprintln(out, "wrote", path)
 	}
-	if wrote {
+	if installed, err := p.installPackages(out); err != nil {
+		return err
+	} else if wrote || installed {
 		fmt.Fprintf(out, "%s has your servers from its next start.\n", p.Client)
 	} else {
 		fmt.Fprintf(out, "The plugin for %s is up to date in %s.\n", p.Client, p.Dir)
@@ -64,10 +69,35 @@ func (p *Plugin) Install(out io.Writer) error {
 	return nil
 }
 
+// installPackages runs npm, unless it has since the lock file was written.
+func (p *Plugin) installPackages(out io.Writer) (ran bool, _ error) {
+	dir := filepath.Join(p.Dir, p.Packages)
+	lock, err := os.Stat(filepath.Join(dir, "package-lock.json"))
+	if p.Packages == "" {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	} else if done, err := os.Stat(filepath.Join(dir, "node_modules", ".package-lock.json")); err == nil && !done.ModTime().Before(lock.ModTime()) {
+		return false, nil
+	}
+	fmt.Fprintln(out, "running npm in", dir)
+	npm := exec.Command("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
+	npm.Dir = dir
+	if output, err := npm.CombinedOutput(); err != nil {
+		return true, fmt.Errorf("the plugin needs packages from npm, and `npm ci` failed: %w\n%sCorrect that, and run this command again", err, output)
+	}
+	return true, nil
+}
+
 // Uninstall removes the files and the folders in Dir that this leaves empty, and says which.
 func (p *Plugin) Uninstall(out io.Writer) error {
 	if err := p.checkOwner(); err != nil {
 		return err
+	}
+	if p.Packages != "" {
+		if err := os.RemoveAll(filepath.Join(p.Dir, p.Packages, "node_modules")); err != nil {
+			return err
+		}
 	}
 	removed := false
 	for _, name := range slices.Backward(p.names()) {

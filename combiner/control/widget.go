@@ -17,6 +17,9 @@ const UIKey = "mcp-combiner/ui"
 type WidgetLink struct {
 	Session string `json:"session"`
 	URL     string `json:"url"`
+	// Open tells a client that has turned "autoOpen" off that the page would
+	// otherwise have been opened, so that it can do that on the user's machine.
+	Open bool `json:"open,omitempty"`
 }
 
 // Widgets is the status of the widget host.

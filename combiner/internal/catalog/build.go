@@ -93,6 +93,7 @@ func (b *Builder) Build(sources []Source, maxName int) *Catalog {
 		}
 	}
 	c.prepareLists()
+	c.readers = sync.OnceValue(func() *readers { return c.makeReaders(maxName) })
 	return c
 }
 

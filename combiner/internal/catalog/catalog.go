@@ -4,10 +4,12 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -41,6 +43,12 @@ type Entry struct {
 	*tool               // nil for anything else
 }
 
+// Summary returns the start of the entry's description, as one line of text.
+func (e *Entry) Summary(limit int) string {
+	text := cmp.Or(e.Item.Get("description").Text(), e.Item.Get("title").Text())
+	return plain.Start(plain.Line(plain.Start(text, 4*limit)), limit)
+}
+
 // Hidden is why a tool that has a route is not listed. Policy refuses calls to it.
 type Hidden int
 
@@ -72,6 +80,7 @@ type Catalog struct {
 	byServer map[string]*Section
 	routes   [wire.Prompts + 1]map[string]*Entry
 	lists    [wire.ListCount]map[Audience]func() *rendered // made on first use
+	readers  func() *readers                               // likewise
 }
 
 // Section returns the named source's section, or nil.
@@ -123,11 +132,9 @@ func (c *Catalog) Changes(before *Catalog, list wire.List) (servers []string) {
 	return servers
 }
 
-// Instructions returns ours, followed by those of the servers that a chat sees.
+// Instructions returns those of the servers that a chat sees, each after a blank line.
 func (c *Catalog) Instructions(sees func(*Section) bool) string {
 	var text strings.Builder
-	text.WriteString("This server combines several MCP servers. A tool or prompt is named <server>_<name>. " +
-		"combiner__status shows the servers and their states.")
 	for _, section := range c.Sections {
 		own := strings.TrimSpace(section.Listing.Instructions)
 		if own == "" || !section.Listing.Current || !sees(section) {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"iter"
 	"sync"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
@@ -60,32 +61,45 @@ func (c *Catalog) prepareLists() {
 	}
 }
 
-func (c *Catalog) render(list wire.List, audience Audience) *rendered {
-	items, size := make([][]wire.Object, len(c.Sections)), len("[]")
-	var aliased map[*Entry]bool
-	if list == wire.Tools && audience.HostsWidgets {
-		aliased = c.aliased()
+// Items yields a list's entries, each with its definition for the audience, in
+// the sections that it sees.
+func (c *Catalog) Items(list wire.List, audience Audience, sees func(*Section) bool) iter.Seq2[*Entry, wire.Object] {
+	return func(yield func(*Entry, wire.Object) bool) {
+		var aliased map[*Entry]bool
+		if list == wire.Tools && audience.HostsWidgets {
+			aliased = c.aliased()
+		}
+		for _, section := range c.Sections {
+			if !sees(section) {
+				continue
+			}
+			var aliases []*Entry
+			for _, entry := range section.Entries[list] {
+				if (audience.HostsWidgets || !entry.NotForModel) && !yield(entry, entry.itemFor(audience)) {
+					return
+				} else if aliased[entry] {
+					aliases = append(aliases, entry.asAlias())
+				}
+			}
+			for _, alias := range aliases {
+				if !yield(alias, alias.itemFor(audience)) {
+					return
+				}
+			}
+		}
 	}
-	for i, section := range c.Sections {
-		var aliases []wire.Object
-		for _, entry := range section.Entries[list] {
-			item := entry.itemFor(audience)
-			if audience.HostsWidgets || !entry.NotForModel {
-				items[i] = append(items[i], item)
-			}
-			if aliased[entry] {
-				aliases = append(aliases, entry.asAlias(item))
-			}
-		}
-		items[i] = append(items[i], aliases...)
-		for _, item := range items[i] {
-			size += item.Size() + len(",")
-		}
+}
+
+func (c *Catalog) render(list wire.List, audience Audience) *rendered {
+	items, size := map[string][]wire.Object{}, len("[]")
+	for entry, item := range c.Items(list, audience, func(*Section) bool { return true }) {
+		items[entry.Server] = append(items[entry.Server], item)
+		size += item.Size() + len(",")
 	}
 	text, parts := append(make([]byte, 0, size), '['), make([]wire.Raw, len(c.Sections))
-	for i := range c.Sections {
+	for i, section := range c.Sections {
 		start := 0
-		for _, item := range items[i] {
+		for _, item := range items[section.Def.Name] {
 			if len(text) > 1 {
 				text = append(text, ',')
 			}

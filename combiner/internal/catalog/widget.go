@@ -95,7 +95,10 @@ func (c *Catalog) aliased() map[*Entry]bool {
 	return aliased
 }
 
-// asAlias returns a tool's definition under its bare name, for widgets only.
-func (e *Entry) asAlias(item wire.Object) wire.Object {
-	return item.With("name", wire.String(e.Own)).With("_meta", wire.Raw(`{"ui":{"visibility":["app"]}}`))
+// asAlias returns a tool under its bare name, for widgets only.
+func (e *Entry) asAlias() *Entry {
+	alias := *e
+	alias.Published, alias.NotForModel = e.Own, true
+	alias.Item = e.Item.With("name", wire.String(e.Own)).With("_meta", wire.Raw(`{"ui":{"visibility":["app"]}}`))
+	return &alias
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
@@ -41,6 +42,10 @@ type Client struct {
 	Capabilities wire.Raw
 	Info         wire.Raw // its name and version; may be nil
 	LogLevel     string   // the least that it wants to hear; "" if it has not said
+
+	// These are what its URL asks for, or else "" and nil.
+	View   control.View
+	Direct []string
 
 	// Server, unless "", is the only one that it can reach. It then uses that
 	// server's own names and URIs, and is given them.

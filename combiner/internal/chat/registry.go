@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
@@ -22,6 +23,7 @@ type Grant struct {
 type State struct {
 	Filter Filter
 	Grants []Grant
+	View   control.View // "" for the config's
 }
 
 // Registry holds the state of all chats. That of a chat with a token is stored
@@ -87,7 +89,7 @@ func stateOf(id ID, e *entry) *State {
 	}
 	state := e.state.Load()
 	if e.grantsLapsed(state) {
-		return &State{Filter: state.Filter}
+		return &State{Filter: state.Filter, View: state.View}
 	}
 	return state
 }
@@ -110,7 +112,7 @@ func (e *entry) grantsLapsed(state *State) bool {
 // touch ends idleness, without bringing back the grants that it has ended.
 func (e *entry) touch() {
 	if state := e.state.Load(); e.grantsLapsed(state) {
-		e.state.CompareAndSwap(state, &State{Filter: state.Filter})
+		e.state.CompareAndSwap(state, &State{Filter: state.Filter, View: state.View})
 	}
 	e.used.Store(time.Now().Unix())
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -13,7 +14,7 @@ import (
 const (
 	// GrantIdle is how long a chat may go without a request and keep its grants.
 	GrantIdle = 24 * time.Hour
-	// FilterIdle is the same for its filter, except that an attached chat keeps it.
+	// FilterIdle is the same for its filter and view, except that an attached chat keeps them.
 	FilterIdle = 90 * 24 * time.Hour
 	// SweepInterval is how often [Registry.Sweep] is to be called. A crash makes
 	// chats look idle for at most that much longer than they were.
@@ -29,6 +30,7 @@ const (
 	usedBucket     = "used"     // token → Unix time
 	filterBucket   = "filter"   // token → Filter
 	grantsBucket   = "grants"   // token → []Grant
+	viewBucket     = "view"     // token → the name of a view
 	sessionsBucket = "sessions" // token, line feed, server → Session
 )
 
@@ -48,6 +50,7 @@ func (r *Registry) load(token string) *entry {
 	if text := r.store.Get(grantsBucket, token); text != "" && json.Unmarshal([]byte(text), &state.Grants) != nil {
 		state.Grants = nil
 	}
+	state.View, _ = control.ParseView(r.store.Get(viewBucket, token))
 	e.state.Store(state)
 	e.used.Store(parseTime(r.store.Get(usedBucket, token)))
 	return e
@@ -63,10 +66,10 @@ func encode(token string, state *State, used int64) []store.Change {
 	if len(state.Grants) > 0 {
 		grants.Value = string(wire.Marshal(state.Grants))
 	}
-	if filter.Value != "" || grants.Value != "" {
+	if filter.Value != "" || grants.Value != "" || state.View != "" {
 		when.Value = strconv.FormatInt(used, 10)
 	}
-	return []store.Change{filter, grants, when}
+	return []store.Change{filter, grants, when, {Bucket: viewBucket, Name: token, Value: string(state.View)}}
 }
 
 // Sweep stores when each chat was last used, drops what has expired, and lets go

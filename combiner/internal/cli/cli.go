@@ -52,6 +52,7 @@ func Main(version string) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(a.statusCommand(), a.healthCommand(), a.toolsCommand(), a.callCommand(), a.demoCommand(), a.mockCommand())
 	root.AddCommand(a.startCommand(), a.stopCommand(), a.restartCommand(), a.stdioCommand())
+	root.AddCommand(a.searchCommand(), a.describeCommand(), a.panelCommand(), a.installConfigCommand())
 	root.AddCommand(a.installCommands()...)
 	root.AddCommand(a.serverCommands()...)
 	root.AddCommand(a.loginCommand(), a.logoutCommand(), a.openCommand())

@@ -9,12 +9,13 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/clients"
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 )
 
 func (a *app) installCommands() []*cobra.Command {
 	command := func(verb, short string, act func(*control.Plugin, io.Writer) error) *cobra.Command {
 		return &cobra.Command{
-			Use: verb + " claude|opencode", Short: short, ValidArgs: []string{"claude", "opencode"},
+			Use: verb + " claude|opencode|pi", Short: short, ValidArgs: []string{"claude", "opencode", config.PiClient},
 			Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 			RunE: func(_ *cobra.Command, args []string) error {
 				if args[0] == "claude" {
@@ -23,6 +24,8 @@ func (a *app) installCommands() []*cobra.Command {
 				self, err := os.Executable()
 				if err != nil {
 					return err
+				} else if args[0] == config.PiClient {
+					return act(clients.Pi(self, config.PiDir(a.env)), a.stdout)
 				}
 				return act(clients.OpenCode(self, a.env.Get), a.stdout)
 			},

@@ -86,7 +86,7 @@ func (a *app) readClientVariables(command *cobra.Command, l *launcher) error {
 		return usagef("--client: %q is not a word such as claude", l.client)
 	}
 	prefix := control.VariablePrefix(l.client)
-	for ending, name := range map[string]string{"CONFIG": "config", "HOST": "host", "PORT": "port", "NAME": "name", "GRACE": "grace-period", "LOG": "log-file"} {
+	for ending, name := range map[string]string{"CONFIG": "config", "HOST": "host", "PORT": "port", "NAME": "name", "GRACE": "grace-period", "LOG": "log-file", "VIEW": "view"} {
 		if flag, value := command.Flag(name), strings.TrimSpace(a.env[prefix+ending]); flag != nil && !flag.Changed && value != "" {
 			if command.Flags().Set(name, value) != nil {
 				return usagef("$%s: %q is not a %s", prefix+ending, value, name)
@@ -109,11 +109,20 @@ func (a *app) startCommand() *cobra.Command {
 		chat, err := a.readChat(chatFlags, l.client, command.InOrStdin())
 		if err != nil {
 			return err
-		} else if l.dryRun {
+		}
+		var pi *config.Pi
+		if l.client == config.PiClient {
+			pi = config.LoadPi(chat.Dir, a.env)
+			aimAtPi(l, command, pi)
+		}
+		if l.dryRun {
 			return a.printStartCommand(ctx, l, false)
 		}
 		attachment, err := l.AttachChat(ctx, chat)
 		if err == nil {
+			if pi != nil {
+				completeForPi(attachment, pi)
+			}
 			a.printAttachment(attachment, *asJSON, map[control.Mode]string{
 				control.Launched: "started", control.Attached: "already running", control.Joined: "started by hand", control.HostOwned: "owned by the host",
 			}[attachment.Mode])

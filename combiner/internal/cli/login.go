@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/browser"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/vault"
 )
 
 func (a *app) loginCommand() *cobra.Command {
@@ -91,25 +89,4 @@ func needsDaemon(err error) error {
 		return fmt.Errorf("%w; run `mcp-combiner start` first", err)
 	}
 	return err
-}
-
-// describeLogin returns the lines that status shows of a login.
-func describeLogin(login *control.Login) []string {
-	kept := map[string]string{
-		string(vault.Variable): "key from $" + vault.KeyVariable, string(vault.Keyring): "key in the OS keyring",
-		string(vault.KeyFile): "key in a file", control.InMemory: "kept in memory only",
-	}[login.Key]
-	var lines []string
-	if login.Issuer != "" && (login.State == control.LoggedIn || login.State == control.LoginLocked) {
-		lines = append(lines, fmt.Sprintf("logged in at %s (%s)", login.Issuer, cmp.Or(kept, login.Key)))
-	}
-	if lead := map[control.LoginState]string{control.LoginNeeded: "needs a login: ", control.LoginPending: "login pending: "}[login.State]; login.Reason != "" {
-		lines = append(lines, lead+login.Reason)
-	}
-	if login.State == control.LoginLocked {
-		lines = append(lines, "make that key available, or to discard the login: "+login.Command)
-	} else if login.Command != "" {
-		lines = append(lines, "to log in: "+login.Command)
-	}
-	return lines
 }

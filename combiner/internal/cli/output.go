@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -30,20 +29,4 @@ func (a *app) printData(text string) {
 	fmt.Fprintln(a.stdout, text)
 }
 
-func (a *app) printJSON(v any) { a.printf("%s", bytes.TrimSpace(indented(wire.Marshal(v)))) }
-
-// indented returns JSON with one member a line; nothing for nil.
-func indented(value wire.Raw) []byte {
-	var text bytes.Buffer
-	if json.Indent(&text, value, "", "  ") != nil {
-		return nil
-	}
-	return append(text.Bytes(), '\n')
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
+func (a *app) printJSON(v any) { a.printf("%s", bytes.TrimSpace(wire.Indent(wire.Marshal(v)))) }

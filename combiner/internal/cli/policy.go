@@ -55,7 +55,7 @@ func (a *app) approveCommand() *cobra.Command {
 		if len(review.Changes) == 0 {
 			return nil
 		}
-		if !*yes && !a.confirm(ctx, command, fmt.Sprintf("Approve %s to '%s'?", count(len(review.Changes), "change"), args[0])) {
+		if !*yes && !a.confirm(ctx, command, fmt.Sprintf("Approve %s to '%s'?", plain.Count(len(review.Changes), "change"), args[0])) {
 			return errors.New("nothing was approved")
 		}
 		if err := r.ApprovePin(ctx, review); err != nil {
@@ -80,7 +80,7 @@ func (a *app) printChanges(changes []control.PinChange) {
 		default:
 			a.printf("changed tool %s", name)
 		}
-		lines := string(diff.Diff("approved", indented(wire.Raw(change.Approved)), "current", indented(wire.Raw(change.Current))))
+		lines := string(diff.Diff("approved", wire.Indent(wire.Raw(change.Approved)), "current", wire.Indent(wire.Raw(change.Current))))
 		_, hunks, _ := strings.Cut(lines, "+++ current\n")
 		a.printf("%s", hunks)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,8 @@ type remote struct {
 	control.Client
 	json    bool
 	version string
-	token   string // of the chat to act as; "" for none
+	view    control.View // by default the full one, whatever the config says
+	token   string       // of the chat to act as; "" for none
 }
 
 // verb completes a command that talks to a running daemon.
@@ -74,7 +76,8 @@ func (r *remote) withSession(ctx context.Context, use func(*mcp.ClientSession) e
 	connecting, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	session, err := client.Connect(connecting, &mcp.StreamableClientTransport{
-		Endpoint: clienttoken.URL(r.Base(), ""), HTTPClient: &http.Client{Transport: gate},
+		Endpoint:   clienttoken.URL(r.Base(), "") + "?" + control.ViewParameter + "=" + string(cmp.Or(r.view, control.FullView)),
+		HTTPClient: &http.Client{Transport: gate},
 		MaxRetries: -1, DisableStandaloneSSE: true, MaxEventSize: 2 * upstream.MaxMessageBytes,
 	}, options)
 	if err != nil {

@@ -14,9 +14,9 @@ import (
 // sessionCommand returns the verbs that act on one chat, as its host. All print JSON.
 func (a *app) sessionCommand() *cobra.Command {
 	session := &cobra.Command{
-		Use: "session", Short: "Show and change a chat's filter and consent", Args: cobra.NoArgs,
+		Use: "session", Short: "Show and change a chat's filter, view and consent", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("give one of status, enable, disable, allow, clear, grants and revoke")
+			return usagef("give one of status, enable, disable, allow, clear, view, grants and revoke")
 		},
 	}
 	type action func(ctx context.Context, r *remote, token string, args []string) (any, error)
@@ -72,6 +72,13 @@ func (a *app) sessionCommand() *cobra.Command {
 			a.notef("note: the chat's project still hides %s", strings.Join(left.DisabledServers, ", "))
 		}
 		return cleared, err
+	})
+	add("view full|router|default", "Choose whether a chat is listed every tool, or the router", cobra.ExactArgs(1), func(ctx context.Context, r *remote, token string, args []string) (any, error) {
+		view, err := control.ParseView(args[0])
+		if err != nil && args[0] != "default" {
+			return nil, usagef("%w", err)
+		}
+		return r.SetView(ctx, token, view)
 	})
 	add("grants", "List the tools that a chat has been allowed for its session", nil, func(ctx context.Context, r *remote, token string, _ []string) (any, error) {
 		return r.Grants(ctx, token)

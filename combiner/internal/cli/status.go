@@ -7,10 +7,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/panel"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/plain"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 )
@@ -68,26 +68,10 @@ func (a *app) printServer(name string, width int, server control.Server) {
 	}
 	kind := server.Transport
 	if server.Tools > 0 {
-		kind = strings.TrimSpace(kind + "  " + count(server.Tools, "tool"))
+		kind = strings.TrimSpace(kind + "  " + plain.Count(server.Tools, "tool"))
 	}
 	a.printf("  %s %-*s  %s", glyph, width, name, strings.TrimSpace(string(server.State)+" "+kind))
-	if server.Withheld > 0 {
-		a.printf("      %s withheld; to review: mcp-combiner approve %s", count(server.Withheld, "new or changed tool"), shellescape.Quote(name))
-	}
-	for _, warning := range server.Warnings {
-		a.printf("      %s", plain.Line(warning))
-	}
-	if server.Login != nil {
-		for _, line := range describeLogin(server.Login) {
-			a.printf("      %s", plain.Line(line))
-		}
-	}
-	if explained := server.State == control.AuthFailed && server.Login != nil && server.Login.State != control.LoggedIn; server.Error != "" && !explained {
-		a.printf("      %s", plain.Line(server.Error))
-	}
-	if server.State != control.Ready && server.State != control.Sleeping {
-		for _, line := range server.Stderr {
-			a.printf("      | %s", line)
-		}
+	for _, note := range slices.Concat(panel.Notes(name, server), panel.LastWords(server)) {
+		a.printf("      %s", note)
 	}
 }

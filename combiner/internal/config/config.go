@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	Path        string    // absolute
 	Servers     []*Server // in the file's order
 	MaxToolName int
+	View        control.View // of the chats that have not chosen one; "" for the full one
+	DirectTools Globs        // listed beside the router, by their published names
 	Permissions Permissions
 	Builtins    map[string]Permissions // by the name of the set of tools
 	Isolation   Isolation

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
 
@@ -115,7 +116,8 @@ func readTop(root node, cfg *Config) {
 	cfg.MaxToolName = top.take("maxToolName").integer(DefaultMaxToolName, MinMaxToolName, 1024)
 	top.take("$schema")
 	top.take("inputs") // VS Code's prompts; a server that needs one says so
-	unsupported(top, "view", "directTools")
+	cfg.View = control.View(top.take("view").choice(string(control.FullView), string(control.RouterView)))
+	cfg.DirectTools = top.take("directTools").globs()
 	cfg.UI = readUI(top.take("ui"))
 	root.ui = cfg.UI
 	root.tokens = readTokenSettings(top.take("oauth"))
@@ -139,15 +141,6 @@ func (o *object) keys() []string {
 
 func (o *object) isComment(name string) bool {
 	return o.members[name].kind() == '"' && (strings.HasPrefix(name, "//") || strings.HasSuffix(name, "comment"))
-}
-
-// unsupported warns of keys that are reserved for features we do not have.
-func unsupported(o *object, names ...string) {
-	for _, name := range names {
-		if member := o.take(name); member.present() {
-			member.warn("not supported by this version, ignored")
-		}
-	}
 }
 
 // variable resolves one ${reference} in n.

@@ -31,25 +31,37 @@ type Project struct {
 // [ProjectFile]. A file that cannot be read hides all, and gives a warning.
 func LoadProject(dir, client string, env Environment) *Project {
 	project := new(Project)
-	pi := cmp.Or(env["PI_CODING_AGENT_DIR"], "~/.pi/agent")
 	// climb reads a ladder, on which the last file that has a say wins.
-	climb := func(ladder ...string) bool {
+	climb := func(ladder []string) bool {
 		for _, path := range slices.Backward(ladder) {
-			if _, said := project.read(env.ExpandHome(path), readLadderFile); said {
+			if _, said := project.read(path, readLadderFile); said {
 				return true
 			}
 		}
 		return false
 	}
-	climb("~/.config/mcp/mcp.json", "~/.agents/mcp.json", "~/.agents/mcp/mcp.json", filepath.Join(pi, "mcp.json"))
-	upwards(dir, func(dir string) bool {
-		return climb(filepath.Join(dir, ".mcp.json"), filepath.Join(dir, ".pi", "mcp.json"))
-	})
+	climb(userLadder(env))
+	upwards(dir, func(dir string) bool { return climb(projectLadder(dir)) })
 	upwards(dir, func(dir string) bool {
 		found, _ := project.read(filepath.Join(dir, ProjectFile), func(top *object) *exposure { return readProjectFile(top, client) })
 		return found
 	})
 	return project
+}
+
+// userLadder returns the user's mcp.json files, the lowest first.
+func userLadder(env Environment) []string {
+	return []string{env.ExpandHome(SharedFile), env.ExpandHome("~/.agents/mcp.json"), env.ExpandHome("~/.agents/mcp/mcp.json"), filepath.Join(PiDir(env), "mcp.json")}
+}
+
+// projectLadder returns those of one folder.
+func projectLadder(dir string) []string {
+	return []string{filepath.Join(dir, ".mcp.json"), filepath.Join(dir, ".pi", "mcp.json")}
+}
+
+// ladderEntry returns our entry in an mcp.json.
+func ladderEntry(top *object) *object {
+	return top.take("mcpServers", "mcp-servers").object().take(DaemonName).object()
 }
 
 // upwards visits dir and the folders above it, until one settles the matter.
@@ -104,7 +116,20 @@ func (p *Project) read(path string, readTop func(*object) *exposure) (found, sai
 }
 
 // exposure returns what the parser's file says, or its first fault.
-func (p *parser) exposure(readTop func(*object) *exposure) (say *exposure, _ error) {
+func (p *parser) exposure(readTop func(*object) *exposure) (*exposure, error) {
+	top, err := p.top()
+	if err != nil {
+		return nil, err
+	}
+	say := readTop(top)
+	if p.faults != nil {
+		return nil, errors.New(p.faults[0])
+	}
+	return say, nil
+}
+
+// top returns the object that the parser's file holds.
+func (p *parser) top() (*object, error) {
 	if info, err := os.Stat(p.path); err == nil && !info.Mode().IsRegular() { // a link to a terminal would never end
 		return nil, fmt.Errorf("%s: this is not a regular file", p.path)
 	}
@@ -112,15 +137,14 @@ func (p *parser) exposure(readTop func(*object) *exposure) (say *exposure, _ err
 	if err != nil {
 		return nil, err
 	}
-	if root := p.syntax(text, "{}"); p.faults == nil && root.kind() != '{' {
+	root := p.syntax(text, "{}")
+	if p.faults == nil && root.kind() != '{' {
 		root.expected("an object")
-	} else if p.faults == nil {
-		say = readTop(root.object())
 	}
 	if p.faults != nil {
 		return nil, errors.New(p.faults[0])
 	}
-	return say, nil
+	return root.object(), nil
 }
 
 func (p *Project) narrow(say *exposure) {
@@ -168,7 +192,7 @@ func readExposure(allow, deny node) *exposure {
 // readLadderFile reads the "combiner" block of our entry in an mcp.json. All else
 // in there is other programs' business.
 func readLadderFile(top *object) *exposure {
-	entry := top.take("mcpServers", "mcp-servers").object().take(DaemonName).object()
+	entry := ladderEntry(top)
 	block := entry.take("combiner").object()
 	servers := block.take("servers").object()
 	say := readExposure(servers.take("allow"), servers.take("deny"))

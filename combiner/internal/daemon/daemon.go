@@ -27,6 +27,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/oauth"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/process"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/router"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/vault"
@@ -123,7 +124,7 @@ func Run(ctx context.Context, o Options) error {
 	core.Start(cfg, builtin.New(core, widgets), widgets)
 	defer core.Close()
 	kept.markBoot("") // it waits for the disk, so the servers go first
-	face := front.New(front.Options{Gateway: core, Widgets: widgets, Flush: kept.flush, Bearer: o.Bearer, Address: address})
+	face := front.New(front.Options{Gateway: core, Router: router.New(core, widgets), Widgets: widgets, Flush: kept.flush, Bearer: o.Bearer, Address: address})
 	defer face.Close()
 
 	server := &http.Server{Handler: face, ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn)}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/gateway"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/router"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/widget"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
@@ -33,6 +34,7 @@ var errShutdown = errors.New("the combiner is shutting down")
 // Options configures the front.
 type Options struct {
 	Gateway *gateway.Gateway
+	Router  *router.Router
 	Widgets *widget.Host
 	Flush   func() (*control.Flushed, error) // writes all state to disk
 	Bearer  string                           // "" leaves the gate open
@@ -66,15 +68,15 @@ func New(options Options) *Front {
 	f.streams, f.stopStreams = context.WithCancel(f.calls)
 	f.work.Go(func() { f.sessions.expire(f.calls) })
 
-	router := chi.NewRouter()
-	f.addREST(router)
-	router.Handle(widget.Prefix+"*", f.Widgets.Pages())
+	routes := chi.NewRouter()
+	f.addREST(routes)
+	routes.Handle(widget.Prefix+"*", f.Widgets.Pages())
 	f.Handler = f.refuseForeign(inboundauth.Gate(f.Bearer, isProtected)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// The endpoint reads its own path, so calls are spared the router's copy of the request.
+		// The endpoint reads its own path, so calls are spared chi's copy of the request.
 		if rest, ok := strings.CutPrefix(r.URL.Path, clienttoken.Endpoint); ok && (rest == "" || rest[0] == '/') {
 			f.serveMCP(w, r)
 		} else {
-			router.ServeHTTP(w, r)
+			routes.ServeHTTP(w, r)
 		}
 	})))
 	return f

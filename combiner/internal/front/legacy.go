@@ -63,10 +63,15 @@ func (f *Front) initialize(x exchange, req request) {
 	if !wire.IsLegacy(version) {
 		version = wire.LegacyVersion
 	}
-	s := newSession(chat.Client{
+	client := chat.Client{
 		Chat: chat.ID{Token: x.token}, Name: req.Params.At("clientInfo", "name").Text(),
 		Capabilities: bytes.Clone(req.Params.Get("capabilities")), Info: bytes.Clone(req.Params.Get("clientInfo")),
-	}, f.Gateway)
+	}
+	if err := x.readView(&client); err != nil {
+		x.fail(http.StatusBadRequest, req.ID, err)
+		return
+	}
+	s := newSession(client, f.Gateway)
 	if err := f.sessions.add(s); err != nil {
 		x.fail(http.StatusServiceUnavailable, req.ID, err)
 		return
@@ -146,7 +151,7 @@ func (f *Front) answerLegacy(s *session, out *stream, req request) wire.Text {
 func (f *Front) answerLocally(ctx context.Context, s *session, req request) (wire.Object, error) {
 	if list, ok := wire.ListedBy(req.Method); ok {
 		s.listed(list)
-		return f.Gateway.List(ctx, s.Client(), list), nil
+		return f.Router.List(ctx, s.Client(), list), nil
 	}
 	switch req.Method {
 	case wire.Ping:

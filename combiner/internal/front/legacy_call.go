@@ -45,7 +45,7 @@ func (f *Front) callLegacy(s *session, out *stream, req request) (result wire.Ob
 		return nil, false, err
 	}
 
-	result, err = f.Gateway.Call(ctx, &upstream.Call{Method: req.Method, Params: req.Params, Client: s.Client(), Caller: call})
+	result, err = f.Router.Call(ctx, &upstream.Call{Method: req.Method, Params: req.Params, Client: s.Client(), Caller: call})
 	s.mu.Lock()
 	delete(s.calls, key)
 	s.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
@@ -90,6 +91,19 @@ func (x exchange) isModern(req request) bool {
 	}
 	version := x.header(wire.HeaderVersion)
 	return req.Method == wire.Discover || version != "" && !wire.IsLegacy(version)
+}
+
+// readView notes which tools the URL asks to have listed.
+func (x exchange) readView(client *chat.Client) (err error) {
+	if x.r.URL.RawQuery == "" {
+		return nil
+	}
+	query := x.r.URL.Query()
+	client.Direct = query[control.DirectParameter]
+	if client.View, err = control.ParseView(query.Get(control.ViewParameter)); err != nil {
+		return wire.Errorf(wire.CodeInvalidRequest, "in the URL, %v", err)
+	}
+	return nil
 }
 
 // header returns a request header whose name is in canonical form.

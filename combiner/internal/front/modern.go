@@ -33,7 +33,7 @@ func (f *Front) postModern(x exchange, req request) {
 		f.listen(x, req, client)
 		return
 	case isList:
-		result = f.Gateway.List(x.r.Context(), client, list)
+		result = f.Router.List(x.r.Context(), client, list)
 	case req.Method == wire.Discover:
 		result = f.greeting(x, client).With("supportedVersions", wire.Marshal(supportedVersions()))
 	default:
@@ -54,6 +54,9 @@ func (f *Front) checkModern(x exchange, req request) (*chat.Client, error) {
 	client.Name = client.Info.Object().Get("name").Text()
 	if x.token == "" {
 		client.Chat.Call = f.lastCall.Add(1)
+	}
+	if err := x.readView(client); err != nil {
+		return nil, err
 	}
 	mismatch := func(header string) error {
 		return wire.Errorf(wire.CodeHeaderMismatch, "the %s header is missing, or differs from the body", header)

@@ -63,7 +63,7 @@ func (f *Front) callModern(x exchange, req request, client *chat.Client) {
 	out := c.attach(x, req)
 	f.work.Go(func() {
 		defer cancel(nil)
-		c.result, c.err = f.Gateway.Call(ctx, &upstream.Call{Method: req.Method, Params: req.Params, Client: client, Caller: c, Header: x.paramHeaders()})
+		c.result, c.err = f.Router.Call(ctx, &upstream.Call{Method: req.Method, Params: req.Params, Client: client, Caller: c, Header: x.paramHeaders()})
 		close(c.done)
 	})
 	f.attend(c, out, req.ID)

@@ -47,6 +47,8 @@ func (f *Front) addREST(router chi.Router) {
 		"GET /explain":           f.explain,
 		"GET /pins/{server}":     f.reviewPin,
 		"POST /pins/{server}":    f.approvePin,
+		"GET /panel":             f.panel,
+		"POST /panel":            f.act,
 		"POST /widgets":          f.openWidget,
 		"POST /handover/prepare": func(*http.Request) (any, error) { return f.Flush() },
 
@@ -61,6 +63,8 @@ func (f *Front) addREST(router chi.Router) {
 		"GET /sessions/token/{token}/filter":    f.withToken(f.tokenFilter),
 		"POST /sessions/token/{token}/filter":   f.withToken(f.changeTokenFilter),
 		"DELETE /sessions/token/{token}/filter": f.withToken(f.clearTokenFilter),
+		"GET /sessions/token/{token}/view":      f.withToken(f.view),
+		"POST /sessions/token/{token}/view":     f.withToken(f.changeView),
 		"POST /sessions/token/{token}/claim":    f.withToken(f.claimStandIn),
 		"GET /sessions/token/{token}/grants":    f.withToken(f.grants),
 		"DELETE /sessions/token/{token}/grants": f.withToken(f.revoke),

@@ -161,6 +161,22 @@ func (f *Front) changeFilter(id chat.ID, change control.FilterChange) (before []
 	return was.Disabled(f.Gateway.Servers()), nil
 }
 
+func (f *Front) view(_ *http.Request, id chat.ID) (any, error) {
+	return control.ViewChange{View: f.Gateway.Glance(id).View}, nil
+}
+
+func (f *Front) changeView(r *http.Request, id chat.ID) (any, error) {
+	var change control.ViewChange
+	if err := decode(r, &change); err != nil {
+		return nil, err
+	} else if _, err := control.ParseView(string(change.View)); err != nil {
+		return nil, badRequest("%v", err)
+	} else if err := f.Gateway.SetView(id, change.View); err != nil {
+		return nil, err
+	}
+	return f.view(r, id)
+}
+
 func (f *Front) grants(_ *http.Request, id chat.ID) (any, error) {
 	return control.Grants{Token: id.String(), Grants: f.Gateway.Grants(id)}, nil
 }

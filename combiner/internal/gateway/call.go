@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/policy"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
@@ -31,7 +32,7 @@ func Relays(method string, modern bool) bool {
 // When the combiner itself cannot run a tool, that is a result with isError,
 // which the model gets to read. A server's own errors pass as they are.
 func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, error) {
-	record := control.Call{Time: time.Now(), Method: call.Method, RequestBytes: call.Params.Size()}
+	record := control.Call{Time: time.Now(), Chat: call.Client.Chat.String(), Client: call.Client.Name, Method: call.Method, RequestBytes: call.Params.Size()}
 	var show func() wire.Object
 	result, err := g.run(ctx, call, &record, &show)
 	if wire.MayAsk(call.Method) {
@@ -40,13 +41,18 @@ func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, e
 	if show != nil {
 		result = show()
 	}
+	return Conclude(call.Client, call.Method, result, err)
+}
+
+// Conclude gives the outcome of a request the form that [Gateway.Call] promises.
+func Conclude(client *chat.Client, method string, result wire.Object, err error) (wire.Object, error) {
 	if _, final := errors.AsType[*wire.Error](err); err != nil && !final {
-		if call.Method != wire.CallTool {
+		if method != wire.CallTool {
 			return nil, wire.AsError(err)
 		}
 		result, err = wire.ErrorResult(err.Error()), nil
 	}
-	if err == nil && call.Client.Modern {
+	if err == nil && client.Modern {
 		result = wire.Finished(result)
 	}
 	return result, err
@@ -64,8 +70,11 @@ func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.
 	if err != nil {
 		return nil, err
 	}
+	if wire.MayAsk(call.Method) {
+		g.activity.begin(record)
+	}
 	isTool := call.Method == wire.CallTool
-	if isTool && g.options.ValidateInput {
+	if isTool && (g.options.ValidateInput || call.Check) {
 		if err := to.entry.CheckArguments(call.Params.Get("arguments")); err != nil {
 			return nil, fmt.Errorf("the arguments do not fit the tool's schema: %w", err)
 		}
@@ -134,7 +143,6 @@ func (g *Gateway) forward(ctx context.Context, to target, call *upstream.Call) (
 
 // audit completes the record of a call that has ended, and logs it.
 func (g *Gateway) audit(ctx context.Context, call *upstream.Call, record *control.Call, result wire.Object, err error) {
-	record.Chat, record.Client = call.Client.Chat.String(), call.Client.Name
 	record.DurationMS = float64(time.Since(record.Time).Microseconds()) / 1000
 	if err == nil {
 		record.ResponseBytes = result.Size()
@@ -153,4 +161,5 @@ func (g *Gateway) audit(ctx context.Context, call *upstream.Call, record *contro
 		record.Outcome = control.OK
 	}
 	g.options.Audit.Add(record)
+	g.activity.end(record)
 }

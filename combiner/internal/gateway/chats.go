@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -45,14 +46,20 @@ func (g *Gateway) EditFilter(id chat.ID, edit func(*chat.Filter)) (before, after
 			}
 		}
 	}
+	g.notifyChat(id, slices.Collect(maps.Keys(changed))...)
+	return &was.Filter, &is.Filter, nil
+}
+
+// notifyChat follows a change of a chat's settings with the notifications for its lists.
+func (g *Gateway) notifyChat(id chat.ID, methods ...string) {
+	g.activity.stateChanged()
 	for _, l := range g.listeners.all() {
 		if l.receiver.Client().Chat == id {
-			for method := range changed {
+			for _, method := range methods {
 				l.receiver.Notify(method, nil)
 			}
 		}
 	}
-	return &was.Filter, &is.Filter, nil
 }
 
 // Grants returns a chat's consent, less what has lapsed.

@@ -73,6 +73,7 @@ type Gateway struct {
 
 	listeners listeners
 	tasks     tasks
+	activity  activity
 
 	booted chan struct{} // closed once lists no longer wait
 	stop   context.CancelFunc

@@ -201,14 +201,32 @@ func (g *Gateway) announce(ctx context.Context, announced *snapshot) {
 				changed[list.Changed()] = append(changed[list.Changed()], servers...)
 			}
 		}
-		for method, servers := range changed {
+		views := snap.config.View != announced.config.View || !slices.Equal(snap.config.DirectTools, announced.config.DirectTools)
+		if len(changed) > 0 || views {
 			for _, l := range g.listeners.all() {
-				if slices.ContainsFunc(servers, l.sees) {
-					l.receiver.Notify(method, nil)
-				}
+				l.announce(announced, snap, changed)
 			}
 		}
 		announced = snap
+	}
+}
+
+// announce tells one listener what has changed for it. changed has the servers by notification.
+func (l *Listener) announce(before, after *snapshot, changed map[string][]string) {
+	client, concerns := l.receiver.Client(), map[string]bool{}
+	for method, servers := range changed {
+		concerns[method] = slices.ContainsFunc(servers, l.sees)
+	}
+	state := l.gateway.Chats().State(client.Chat)
+	was, is := before.sight(client, state), after.sight(client, state)
+	// Beyond the full view, some tools stand for resources.
+	if was.View != is.View || is.View != control.FullView && (concerns[wire.Resources.Changed()] || !slices.Equal(was.Direct, is.Direct)) {
+		concerns[wire.Tools.Changed()] = true
+	}
+	for method, concerned := range concerns {
+		if concerned {
+			l.receiver.Notify(method, nil)
+		}
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"context"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
-	"github.com/mcpcombiner/mcp-combiner/combiner/internal/policy"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/wire"
 )
@@ -28,6 +26,7 @@ func (o observer) ListingChanged() {
 	case o.changed <- struct{}{}:
 	default:
 	}
+	o.StateChanged()
 }
 
 // fresh returns a snapshot with every change so far. Rebuilding on demand lets
@@ -65,38 +64,6 @@ func (g *Gateway) settled(ctx context.Context) *snapshot {
 	case <-ctx.Done():
 	}
 	return g.fresh()
-}
-
-// List returns the result of a list request: all that the chat may see, on one page.
-func (g *Gateway) List(ctx context.Context, client *chat.Client, list wire.List) wire.Object {
-	audience := catalog.Audience{Modern: client.Modern, HostsWidgets: client.HostsWidgets()}
-	return wire.Object{}.With(list.Member(), g.settled(ctx).List(list, audience, g.seenBy(client)))
-}
-
-// seenBy counts a request as a use of its chat, and returns what that may see.
-func (g *Gateway) seenBy(client *chat.Client) func(*catalog.Section) bool {
-	state := g.Chats().Use(client.Chat)
-	return func(section *catalog.Section) bool { return policy.Sees(state, section) }
-}
-
-// Offer is what a handshake tells a client.
-type Offer struct {
-	Instructions string
-	Tasks        bool // some server of the client's era runs tasks
-}
-
-// Offer returns what the servers offer a client.
-func (g *Gateway) Offer(ctx context.Context, client *chat.Client) Offer {
-	snap := g.settled(ctx)
-	offer := Offer{Instructions: snap.Instructions(g.seenBy(client))}
-	for _, section := range snap.Sections {
-		if listing := section.Listing; listing.Modern && client.Modern {
-			offer.Tasks = offer.Tasks || listing.Capabilities.At("extensions", wire.ExtensionTasks) != nil
-		} else if !listing.Modern && !client.Modern {
-			offer.Tasks = offer.Tasks || listing.Capabilities.Get("tasks") != nil
-		}
-	}
-	return offer
 }
 
 // Mirrors returns the arguments of a tool that a modern client must repeat in headers.

@@ -14,13 +14,15 @@ import (
 // Chat is a conversation that a client is about to begin or resume.
 type Chat struct {
 	Token   string          // "" for none
+	Dir     string          // the project's folder; "" for none
+	View    control.View    // "" leaves it as it is
 	Project *config.Project // nil leaves the chat's filter as it is
 }
 
 // AttachChat is [Launcher.Attach] for one chat. It succeeds only if what the
 // project hides is hidden from that chat, whose token the URL then carries.
 func (l *Launcher) AttachChat(ctx context.Context, chat Chat) (*Attachment, error) {
-	l.NoWait = l.NoWait && chat.Project == nil
+	l.NoWait = l.NoWait && chat.Project == nil && chat.View == ""
 	a, err := l.Attach(ctx)
 	if err != nil || chat.Token == "" {
 		return a, err
@@ -29,6 +31,11 @@ func (l *Launcher) AttachChat(ctx context.Context, chat Chat) (*Attachment, erro
 	if a.Token = cmp.Or(hosts, chat.Token); hosts == "" {
 		_, query, _ := strings.Cut(a.URL, "?")
 		a.URL = strings.TrimSuffix(clienttoken.URL(clienttoken.Base(a.URL), a.Token)+"?"+query, "?")
+	}
+	if chat.View != "" {
+		if _, err := a.Control.SetView(ctx, a.Token, chat.View); err != nil {
+			a.warn("the chat's view could not be set: %v", err)
+		}
 	}
 	project := chat.Project
 	if project == nil {

@@ -33,6 +33,9 @@ type Launcher struct {
 	Env           config.Environment
 	StateDir      string
 
+	// OnlyJoin has a host's URL mean that nothing is launched, even if Flags has a port.
+	OnlyJoin bool
+
 	// The rest says how the daemon is to run, if we come to start it.
 	Flags   []string
 	Grace   string // "" means the default, or in a restart what it was

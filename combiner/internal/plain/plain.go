@@ -47,3 +47,11 @@ func Ends(text string, limit int) string {
 	head, tail := text[:limit*2/3], text[len(text)-limit/3:]
 	return strings.ToValidUTF8(fmt.Sprintf("%s…[%d more bytes]…%s", head, len(text)-len(head)-len(tail), tail), "")
 }
+
+// Count returns n and a noun, in the plural unless n is 1.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

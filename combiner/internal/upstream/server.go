@@ -163,6 +163,7 @@ func (s *Server) update(from *run, change func()) {
 	if s.listing != before {
 		s.observer.ListingChanged()
 	}
+	s.observer.StateChanged()
 	s.mu.broadcastLocked()
 }
 

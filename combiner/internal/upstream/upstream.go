@@ -49,6 +49,8 @@ type Observer interface {
 	// ListingChanged follows each change of [Server.Listing], before anyone can
 	// see the change. It must not call the server.
 	ListingChanged()
+	// StateChanged follows what may have changed [Server.Status]. It must not call the server.
+	StateChanged()
 	// Notified delivers a notification that belongs to no call.
 	Notified(*Server, Notice)
 }
@@ -71,6 +73,9 @@ type Call struct {
 	// modern server's questions then go through Caller too, instead of ending the
 	// call, lest the client's retry look like a new one.
 	Held bool
+
+	// Check has a tool's arguments checked against its schema, whatever the daemon's flags.
+	Check bool
 
 	// Approved is the digest of the tool that a pin or a grant lets run, or "" if
 	// the call relies on neither.

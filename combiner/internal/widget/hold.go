@@ -53,10 +53,7 @@ type recentUse struct {
 // Attend implements [gateway.WidgetHost].
 func (h *Host) Attend(call *upstream.Call, w gateway.Widget, arrived time.Time) func(context.Context, wire.Object, wire.Object) wire.Object {
 	client := call.Client
-	wants := func(setting string) bool {
-		return string(client.Capabilities.Object().At("experimental", control.UIKey, setting)) != "false"
-	}
-	if w.Tool == nil || client.HostsWidgets() || !wants("enabled") || !h.Status().On {
+	if w.Tool == nil || client.HostsWidgets() || !wants(client, "enabled") || !h.Status().On {
 		return func(_ context.Context, _, published wire.Object) wire.Object {
 			h.remember(client.Chat, w)
 			return published
@@ -76,7 +73,7 @@ func (h *Host) Attend(call *upstream.Call, w gateway.Widget, arrived time.Time) 
 	return func(ctx context.Context, own, published wire.Object) wire.Object {
 		s, err := h.begin(client, w, len(arguments)+own.Size())
 		if err != nil {
-			return addText(published, "The tool's widget was not opened: "+err.Error()+".")
+			return wire.AddText(published, "The tool's widget was not opened: "+err.Error()+".")
 		}
 		s.setInput(arguments)
 		s.setResult(own)
@@ -86,7 +83,7 @@ func (h *Host) Attend(call *upstream.Call, w gateway.Widget, arrived time.Time) 
 			deadline = time.Now().Add(h.Timing.Hold)
 		}
 		h.mu.Lock()
-		holds := settings.Hold && wants("hold") && time.Until(deadline) > 0 && !h.unattended[s.audience]
+		holds := settings.Hold && wants(client, "hold") && time.Until(deadline) > 0 && !h.unattended[s.audience]
 		h.mu.Unlock()
 		s.setState(func(state *state) {
 			if holds {
@@ -96,12 +93,8 @@ func (h *Host) Attend(call *upstream.Call, w gateway.Widget, arrived time.Time) 
 			}
 		})
 		h.remember(client.Chat, w)
-		caller.announce(s)
-		if settings.AutoOpen && wants("autoOpen") {
-			if err := h.Browser.Open(s.link.URL); err != nil && !errors.Is(err, browser.ErrNone) {
-				h.Log.Warn("the browser was not opened for a widget", "server", w.Server, "reason", err)
-			}
-		}
+		caller.link = h.autoOpen(client, s)
+		caller.announce()
 		if holds {
 			why := h.hold(ctx, s, caller, deadline)
 			s.setState(func(state *state) { state.Deadline, state.Released, s.used = 0, why, time.Now() })
@@ -111,6 +104,39 @@ func (h *Host) Attend(call *upstream.Call, w gateway.Widget, arrived time.Time) 
 		}
 		return s.summarize(published)
 	}
+}
+
+// wants reports whether a client has left one of the settings in [control.UIKey] on.
+func wants(client *chat.Client, setting string) bool {
+	return string(client.Capabilities.Object().At("experimental", control.UIKey, setting)) != "false"
+}
+
+// autoOpen opens a session's page if the user wants that, or else has the link say
+// so to a client that opens pages itself.
+func (h *Host) autoOpen(client *chat.Client, s *session) control.WidgetLink {
+	link := s.link
+	if settings, _ := h.Gateway.UI(client.Chat, s.Server); !wants(client, "autoOpen") {
+		link.Open = settings.AutoOpen
+	} else if settings.AutoOpen {
+		if err := h.Browser.Open(link.URL); err != nil && !errors.Is(err, browser.ErrNone) {
+			h.Log.Warn("the browser was not opened for a widget", "server", s.Server, "reason", err)
+		}
+	}
+	return link
+}
+
+// Show opens a widget that a client's model has asked for by its published URI, and
+// does not wait. It returns nil if the client is not to be shown that.
+func (h *Host) Show(ctx context.Context, client *chat.Client, uri string) *control.WidgetLink {
+	w, err := h.Gateway.FindWidget(ctx, client.Chat, uri)
+	if err != nil || !wants(client, "enabled") {
+		return nil
+	}
+	s, err := h.begin(client, w, 0)
+	if err != nil {
+		return nil
+	}
+	return new(h.autoOpen(client, s))
 }
 
 // hold waits for the user. It returns "" if they have finished, and else why it has given up.
@@ -138,7 +164,7 @@ func (h *Host) hold(ctx context.Context, s *session, caller *progressCaller, las
 			return why
 		case time.Since(announced) >= progressGap:
 			announced = time.Now()
-			caller.keepAlive(s)
+			caller.keepAlive()
 		}
 		select {
 		case <-changed:
@@ -184,7 +210,8 @@ func (h *Host) remember(id chat.ID, w gateway.Widget) {
 // progressCaller adds progress of ours to a server's. The numbers must rise throughout.
 type progressCaller struct {
 	chat.Caller
-	wanted bool // the request has a progress token
+	wanted bool               // the request has a progress token
+	link   control.WidgetLink // set once the server has answered
 
 	mu   sync.Mutex
 	last float64
@@ -200,21 +227,21 @@ func (c *progressCaller) Notify(method string, params wire.Object) {
 }
 
 // announce gives the client the URL: as progress, or if it takes none, as a log message.
-func (c *progressCaller) announce(s *session) {
-	if c.keepAlive(s); !c.wanted {
-		c.Notify(wire.Log, s.notice("data").With("level", wire.String("notice")).With("logger", wire.String("mcp-combiner")))
+func (c *progressCaller) announce() {
+	if c.keepAlive(); !c.wanted {
+		c.Notify(wire.Log, c.notice("data").With("level", wire.String("notice")).With("logger", wire.String("mcp-combiner")))
 	}
 }
 
-func (c *progressCaller) keepAlive(s *session) {
+func (c *progressCaller) keepAlive() {
 	c.mu.Lock()
 	next := math.Floor(c.last) + 1
 	c.mu.Unlock()
-	c.Notify(wire.Progress, s.notice("message").With("progress", wire.Marshal(next)))
+	c.Notify(wire.Progress, c.notice("message").With("progress", wire.Marshal(next)))
 }
 
 // notice returns the params that tell of the URL, with the text in member.
-func (s *session) notice(member string) wire.Object {
-	return wire.Object{}.With(member, wire.String("Work in the widget, then press Done: "+s.link.URL)).
-		With("_meta", wire.Object{}.With(control.UIKey, wire.Marshal(s.link)).Raw())
+func (c *progressCaller) notice(member string) wire.Object {
+	return wire.Object{}.With(member, wire.String("Work in the widget, then press Done: "+c.link.URL)).
+		With("_meta", wire.Object{}.With(control.UIKey, wire.Marshal(c.link)).Raw())
 }

@@ -119,7 +119,7 @@ func (s *session) summarize(result wire.Object) wire.Object {
 	} else if more {
 		r.Note += " combiner__ui_messages, with that URL as the session, tells more later."
 	}
-	result = addText(result, r.text(), images...)
+	result = wire.AddText(result, r.text(), images...)
 	if content := result.Get("structuredContent"); content.Kind() == '{' {
 		result = result.With("structuredContent", content.Object().WithDefault(catalog.SummaryMember, wire.Marshal(r)).Raw())
 	}
@@ -149,9 +149,4 @@ func (r *Report) text() string {
 		add(0, "context: %s", r.Context)
 	}
 	return strings.Join(lines, "\n")
-}
-
-func addText(result wire.Object, text string, more ...wire.Raw) wire.Object {
-	blocks := slices.Concat(result.Get("content").Elements(), wire.TextResult(text).Get("content").Elements(), more)
-	return result.With("content", wire.Array(blocks...))
 }

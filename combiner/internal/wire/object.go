@@ -108,6 +108,15 @@ func (v Raw) Canonical() Raw {
 	return Raw(out)
 }
 
+// Indent returns JSON with one member a line; nothing for nil.
+func Indent(value Raw) []byte {
+	var text bytes.Buffer
+	if json.Indent(&text, value, "", "  ") != nil {
+		return nil
+	}
+	return append(text.Bytes(), '\n')
+}
+
 // Digest stands for v's exact text. Digests are stored, so it must stay the same
 // from one version to the next.
 func (v Raw) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(v)) }

@@ -138,6 +138,11 @@ func TextResult(text string) Object {
 // it reaches the model.
 func ErrorResult(text string) Object { return TextResult(text).With("isError", Raw("true")) }
 
+// AddText returns a tool's result with a text block, and then more, at its end.
+func AddText(result Object, text string, more ...Raw) Object {
+	return result.With("content", Array(slices.Concat(result.Get("content").Elements(), TextResult(text).Get("content").Elements(), more)...))
+}
+
 // Finished marks a result as final, as the modern era requires.
 func Finished(result Object) Object { return result.WithDefault("resultType", Raw(`"complete"`)) }
 
