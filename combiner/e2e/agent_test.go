@@ -81,26 +81,33 @@ type claude struct {
 }
 
 func (h *home) startClaude(dir string, args ...string) *claude {
-	c := &claude{model: newModel(h.t), t: h.t, lines: make(chan wire.Object, 1000), output: new(buffer)}
+	c := &claude{model: newModel(h.t), t: h.t, output: new(buffer)}
 	c.cmd = h.claudeCommand(c.model, append(words("-p --verbose --input-format stream-json --output-format stream-json --allowedTools mcp__plugin_mcp-combiner_mcp-combiner"), args...)...)
 	c.cmd.Dir, c.cmd.Stderr = dir, c.output
 	c.input, _ = c.cmd.StdinPipe()
-	output, _ := c.cmd.StdoutPipe()
-	must(h.t, c.cmd.Start())
-	go func() {
-		defer close(c.lines)
-		lines := bufio.NewReader(io.TeeReader(output, c.output))
-		for line, err := lines.ReadBytes('\n'); err == nil; line, err = lines.ReadBytes('\n') {
-			c.lines <- wire.Raw(line).Object()
-		}
-		_ = c.cmd.Wait()
-	}()
+	c.lines = startLines(h.t, c.cmd, c.output)
 	h.t.Cleanup(func() {
 		if c.exit(); h.t.Failed() {
 			h.t.Logf("Claude Code printed:\n%.6000s", c.output)
 		}
 	})
 	return c
+}
+
+// startLines starts a program, and returns the JSON lines that it prints, until it has ended.
+func startLines(t *testing.T, cmd *exec.Cmd, copied io.Writer) chan wire.Object {
+	output, _ := cmd.StdoutPipe()
+	must(t, cmd.Start())
+	objects := make(chan wire.Object, 10_000)
+	go func() {
+		defer close(objects)
+		lines := bufio.NewReader(io.TeeReader(output, copied))
+		for line, err := lines.ReadBytes('\n'); err == nil; line, err = lines.ReadBytes('\n') {
+			objects <- wire.Raw(line).Object()
+		}
+		_ = cmd.Wait()
+	}()
+	return objects
 }
 
 func (c *claude) pid() string { return fmt.Sprint(c.cmd.Process.Pid) }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -265,6 +266,38 @@ func BenchmarkWidget(b *testing.B) {
 }
 
 // The watcher's memory, and its writes while it is idle for a second a round. It needs Linux.
+// A search, and a call through the router, each beside a small call; and the size of the router view's list.
+func BenchmarkRouter(b *testing.B) {
+	eachSize(b, func(b *bench, n int) {
+		config := wire.Raw(must1(os.ReadFile(b.config(n, 0)))).Object().Edit("servers", func(servers wire.Object) wire.Object {
+			return servers.With("small", wire.Marshal(object{"command": program(release), "args": words("mock --transport stdio")}))
+		})
+		b.share(b.write("servers.json", config.Raw()))
+		awaitList(n)
+		small, large := `{"message":"x"}`, `{"message":"`+strings.Repeat("x", 1<<20)+`"}`
+		for _, row := range [][4]string{
+			{"search", `{"search":"what does tool 7 do"}`, `"hits":[{`, small}, {"search with a typo", `{"search":"ehco mesage"}`, "small_echo", small},
+			{"describe", `{"describe":"s3_tool7"}`, "argument5", small},
+			{"call", `{"tool":"small_echo","args":` + small + `}`, "Echo: x", small}, {"1 MiB call", `{"tool":"small_echo","args":` + large + `}`, "Echo: x", large},
+		} {
+			b.Run(row[0], func(inner *testing.B) {
+				b := &bench{inner, b.dir}
+				b.compare("router", b.call("mcp", row[1], "{}", row[2]), "call", b.call("small_echo", row[3], "{}", "Echo: x"))
+			})
+		}
+		b.Run("list", func(inner *testing.B) {
+			body, headers := (&client{era: modern, capabilities: "{}"}).frame("1", "tools/list", "{}")
+			size := func(view string) float64 {
+				b.must(b.command("session", "view", view, "--port", benchPort, "--token", path.Base(benchURL)).Run())
+				return float64(len(post(body, headers)))
+			}
+			inner.ReportMetric(0, "ns/op")
+			inner.ReportMetric(size("router"), "router-bytes")
+			inner.ReportMetric(100*size("router")/size("full"), "%-of-full")
+		})
+	})
+}
+
 func BenchmarkWatcher(parent *testing.B) {
 	b := newBench(parent)
 	b.share(b.config(0, 0))

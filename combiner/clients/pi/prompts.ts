@@ -1,10 +1,14 @@
 // The servers' prompts, as slash commands.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { type ContentBlock, type McpClient, toLlmContent } from "@earendil-works/pi-mcp";
 import type { Session } from "./session.ts";
 import { plain, reason, splitWords } from "./text.ts";
 import { originOf } from "./tools.ts";
+
+/** How long Pi may take to begin a turn, in milliseconds. */
+const turnStart = 5000;
 
 interface Prompt {
   name: string;
@@ -74,6 +78,9 @@ export class Prompts {
     const content = messages.flatMap(({ role, content }) => toLlmContent({ content: labelled ? [{ type: "text", text: `[${role}]` }, content] : [content] }));
     if (content.length === 0) throw new Error("the prompt is empty");
     this.session.pi.sendUserMessage(content, ctx.isIdle() ? {} : { deliverAs: "followUp" });
-    if (!ctx.hasUI) await ctx.waitForIdle(); // or `pi -p` would exit before the turn
+    if (ctx.hasUI) return;
+    // `pi -p` exits when the command returns, and nothing tells whether the turn is going to begin.
+    for (let waited = 0; ctx.isIdle() && waited < turnStart; waited += 5) await sleep(5);
+    await ctx.waitForIdle();
   }
 }

@@ -118,7 +118,10 @@ func (d *drawing) notes(g *group, status control.Server) []string {
 		if status.Warnings = nil; status.Login != nil && status.Login.State == control.LoggedIn {
 			status.Login = nil
 		}
-		return Notes(g.Def.Name, status)
+		if status.Stderr = status.Stderr[max(0, len(status.Stderr)-1):]; status.Error == "" {
+			status.Stderr = nil
+		}
+		return slices.Concat(Notes(g.Def.Name, status), LastWords(status))
 	}
 	notes := slices.Concat(Notes(g.Def.Name, status), LastWords(status))
 	if layer, hidden := d.sight.State.Filter.Hides(g.Def.Name); hidden && !g.Builtin {

@@ -41,7 +41,7 @@ func (r *Router) relay(ctx context.Context, call *upstream.Call, sight *gateway.
 		return nil, errors.New(`"args" must be a JSON object`)
 	}
 	call.Params = call.Params.With("name", wire.String(name)).With("arguments", arguments)
-	if reader := sight.Reader(name); reader != nil {
+	if reader := readerOf(sight, name); reader != nil {
 		return r.read(ctx, call, reader)
 	}
 
@@ -76,6 +76,14 @@ func asModel(client *chat.Client) *chat.Client {
 	model := *client
 	model.Capabilities = client.Capabilities.Object().Edit("extensions", func(o wire.Object) wire.Object { return o.Without(wire.ExtensionUI) }).Raw()
 	return &model
+}
+
+// readerOf returns the reader of that name, or nil if the chat has none.
+func readerOf(sight *gateway.Sight, name string) *catalog.Reader {
+	if reader := sight.Reader(name); reader != nil && sight.Shows(reader.Entry) {
+		return reader
+	}
+	return nil
 }
 
 // read turns a reader's call into a read, and the contents into a tool's result.

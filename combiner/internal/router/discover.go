@@ -66,14 +66,12 @@ func (r *Router) search(sight *gateway.Sight, query, server string, limit int) (
 
 // lookUp returns the tool or reader of that name, or nil if the chat has none.
 func lookUp(sight *gateway.Sight, name string) *catalog.Entry {
-	tool := sight.Route(wire.Tools, name)
-	if reader := sight.Reader(name); reader != nil {
-		tool = reader.Entry
+	if tool := sight.Route(wire.Tools, name); tool != nil && sight.Shows(tool) {
+		return tool
+	} else if reader := readerOf(sight, name); reader != nil {
+		return reader.Entry
 	}
-	if tool == nil || !sight.Shows(tool) {
-		return nil
-	}
-	return tool
+	return nil
 }
 
 func (r *Router) describe(sight *gateway.Sight, name string) (wire.Object, error) {

@@ -64,8 +64,8 @@ func (r *Router) Call(ctx context.Context, call *upstream.Call) (wire.Object, er
 	var result wire.Object
 	var err error
 	switch sight := r.gateway.Sight(ctx, call.Client); {
-	case sight.Reader(name) != nil:
-		result, err = r.read(ctx, call, sight.Reader(name))
+	case readerOf(sight, name) != nil:
+		result, err = r.read(ctx, call, readerOf(sight, name))
 	case name != control.RouterTool || sight.View == control.FullView && sight.Route(wire.Tools, name) != nil: // a server's own
 		return r.gateway.Call(ctx, call)
 	default:
