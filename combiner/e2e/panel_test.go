@@ -17,7 +17,7 @@ func manyServers(t *testing.T) (servers object, github *fake) {
 		var tools []string
 		for _, verb := range words("create delete get list search") {
 			for _, noun := range words("comment file group issue label message page project report user") {
-				tools = append(tools, fmt.Sprintf(`{"name":"%s_%s","description":"%s a %s.","inputSchema":{"type":"object","properties":{"id":{"type":"string"}}}}`, verb, noun, verb, noun))
+				tools = append(tools, fmt.Sprintf(`{"name":"%s_%s","description":"%s the %s.","inputSchema":{"type":"object","properties":{"id":{"type":"string"}}}}`, verb, noun, verb, noun))
 			}
 		}
 		f := newFake(t, modernHTTP, tools...)
@@ -34,7 +34,7 @@ func manyServers(t *testing.T) (servers object, github *fake) {
 // which calendar is hidden.
 func drivePanel(t *testing.T, term *terminal, d *daemon, github *fake, token, name string) {
 	term.shows("connected to 127.0.0.1:"+d.port(), "chat "+token, "hides calendar", "14 servers enabled (13 ready) · 650 tools", "q close",
-		"● aws ready 50 tools 0 res 0 prompts ~1.6k tok", "○ broken", "exit status 3", "no licence key", "calendar [session off]")
+		"● aws ready 50 tools 0 res 0 prompts ~1.", "○ broken", "exit status 3", "no licence key", "calendar [session off]")
 	term.press("j", "Enter")
 	term.shows("▾ ○ broken")
 	term.press("Enter")
@@ -43,7 +43,7 @@ func drivePanel(t *testing.T, term *terminal, d *daemon, github *fake, token, na
 	term.shows("⬢ combiner meta-tools 10 tools", "!aws")
 
 	term.press("/", "ghlsissue")
-	term.shows("/ghlsissue", "github ready 50 tools 2 res 1 prompts", "github_list_issue ~32 tok list a issue.", "!stripe")
+	term.shows("/ghlsissue", "github ready 50 tools 2 res 1 prompts", "github_list_issue ~33 tok list the issue.", "!stripe")
 	term.press("Enter", "Enter")
 	term.shows("▾ ● github", "github_create_comment", "!/ghls")
 

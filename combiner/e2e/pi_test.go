@@ -186,6 +186,20 @@ func TestPiStartsWhateverIsMissing(t *testing.T) {
 	equal(t, len(must1(os.ReadDir(h.path(".pi/agent/extensions")))), 0)
 }
 
+func TestPiWithVeryManyTools(t *testing.T) {
+	t.Parallel()
+	var tools []string
+	for i := range 2100 {
+		tools = append(tools, fmt.Sprint("t", i))
+	}
+	h, _ := newPiHome(t, object{"servers": object{"s": newFake(t, modernHTTP, tools...).entry()}, "directTools": []string{"s_t?", "s_t??"}})
+	m := newModel(t)
+	m.willCall("mcp", `{"tool":"s_t2099"}`)
+	contains(t, h.runPi(m, h.dir, "Go on."), "more than 50 tools are direct", "more than 2000 tools")
+	equal(t, strings.Count(m.tools(), "s_t"), 100)
+	contains(t, m.result(), "ran t2099")
+}
+
 func TestPisPanel(t *testing.T) {
 	t.Parallel()
 	servers, github := manyServers(t)

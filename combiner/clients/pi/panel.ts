@@ -161,7 +161,8 @@ export class PanelView implements Component {
 
     this.page = Math.max(3, this.tui.terminal.rows - footerLines - header.length - 1 - below.length);
     this.cursor = Math.max(0, Math.min(this.cursor, panel.rows.length - 1));
-    this.top = Math.max(0, Math.min(this.top, this.cursor, panel.rows.length - this.page), this.cursor - this.page + 1);
+    const least = this.cursor + Math.floor(this.page / 3) - this.page + 1; // an opened server's first tools are in sight
+    this.top = Math.max(0, Math.min(Math.max(this.top, least), this.cursor, panel.rows.length - this.page));
     const list = Array.from({ length: this.page }, (_, i) => {
       const row = panel.rows[this.top + i];
       return row && this.top + i === this.cursor ? theme.inverse(truncateToWidth(row.lead + row.text + (row.detail ?? ""), width, "…", true)) : draw(row);

@@ -23,6 +23,8 @@ export const uiKey = "mcp-combiner/ui";
 const manyDirect = 50;
 /** The tools that read resources are direct if there are no more than this many. */
 const fewReaders = 25;
+/** Pi goes through all its tools for each one that is registered, which for this many takes a second. */
+const maxScripted = 2000;
 
 /** See control.Origin. */
 export interface Origin {
@@ -47,7 +49,7 @@ export class Tools {
   private readonly session: Session;
   /** What Pi has been given, and as JSON to tell a change by. */
   private readonly registered = new Map<string, { definition: ToolDefinition; text: string }>();
-  private warned = false;
+  private readonly warned = new Set<string>();
 
   constructor(session: Session) {
     this.session = session;
@@ -72,15 +74,19 @@ export class Tools {
       if (!origin) this.registerRouter(tool);
       if (!origin || taken.has(tool.name) || (origin.resource && !settings.resources)) continue;
       const declared = (origin.direct || (origin.resource && readers <= fewReaders)) && isMcpInputSchemaDeclarable(tool.inputSchema);
+      if (!declared && listed.length > maxScripted) continue;
       this.register({ ...this.define(tool, tool.name), exposure: declared ? "direct" : "codemode", namespace: { name: origin.server } });
       gone.delete(tool.name);
       if (declared) direct++;
     }
     for (const { definition } of gone.values()) this.register({ ...definition, exposure: "hidden" });
-    if (direct > manyDirect && settings.warn_large && !this.warned) {
-      this.warned = true;
-      this.session.notify(`${direct} tools are direct, and each one's schema is sent with every request; narrow "directTools"`, "warning");
-    }
+    if (direct > manyDirect && settings.warn_large) this.warnOnce(`more than ${manyDirect} tools are direct, and each is sent with every request; narrow "directTools"`);
+    if (listed.length > maxScripted) this.warnOnce(`with more than ${maxScripted} tools, those that are not direct are reached only through ${settings.tool_name}`);
+  }
+
+  private warnOnce(warning: string): void {
+    if (!this.warned.has(warning)) this.session.notify(warning, "warning");
+    this.warned.add(warning);
   }
 
   private register(definition: ToolDefinition): void {

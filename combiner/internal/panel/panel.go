@@ -80,7 +80,7 @@ func (s Source) draw(id chat.ID, q control.PanelQuery) *control.Panel {
 func (d *drawing) header(address string, id chat.ID) []control.Row {
 	rows := []control.Row{{
 		ID: "connection", Kind: control.NoteRow, Lead: "● ", Tone: control.Good, Text: "connected to " + address,
-		Detail: fmt.Sprintf("  mcp-combiner %s, %s view", plain.Line(d.health.Version), d.sight.View), Copy: address,
+		Detail: "  mcp-combiner " + plain.Line(d.health.Version), Copy: address,
 	}}
 	if token := plain.Line(id.String()); token != "" {
 		rows = append(rows,

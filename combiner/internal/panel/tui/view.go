@@ -71,11 +71,11 @@ func (m *model) below() []string {
 
 func (m *model) listHeight() int { return max(1, m.height-len(m.above())-len(m.below())) }
 
-// scroll keeps the cursor on a row, and that in sight.
+// scroll keeps the cursor on a row, and that in sight with some of what follows, such as an opened server's tools.
 func (m *model) scroll() {
 	height := m.listHeight()
 	m.cursor = max(0, min(m.cursor, len(m.panel.Rows)-1))
-	m.top = max(0, min(m.top, m.cursor, len(m.panel.Rows)-height), m.cursor-height+1)
+	m.top = max(0, min(max(m.top, m.cursor+height/3-height+1), m.cursor, len(m.panel.Rows)-height))
 }
 
 func (m *model) rule(title string) string {
