@@ -47,17 +47,17 @@ func (term *terminal) tmux(args ...string) string {
 func (term *terminal) press(keys ...string) { term.tmux(append([]string{"send-keys"}, keys...)...) }
 
 // shows waits until the screen has all of parts, and none of those that start with "!".
-func (term *terminal) shows(parts ...string) (screen string) {
+func (term *terminal) shows(parts ...string) {
 	term.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		screen = term.tmux("capture-pane", "-p")
+		screen := term.tmux("capture-pane", "-p")
 		squeezed := strings.Join(strings.Fields(screen), " ")
 		i := slices.IndexFunc(parts, func(part string) bool {
 			text, absent := strings.CutPrefix(part, "!")
 			return strings.Contains(squeezed, text) == absent
 		})
 		if i < 0 {
-			return screen
+			return
 		} else if time.Now().After(deadline) {
 			term.t.Fatalf("still waiting for %q in:\n%s", parts[i], screen)
 		}

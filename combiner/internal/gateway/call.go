@@ -36,7 +36,7 @@ func (g *Gateway) Call(ctx context.Context, call *upstream.Call) (wire.Object, e
 	var show func() wire.Object
 	result, err := g.run(ctx, call, &record, &show)
 	if wire.MayAsk(call.Method) {
-		g.audit(ctx, call, &record, result, err)
+		g.audit(ctx, &record, result, err)
 	}
 	if show != nil {
 		result = show()
@@ -142,7 +142,7 @@ func (g *Gateway) forward(ctx context.Context, to target, call *upstream.Call) (
 }
 
 // audit completes the record of a call that has ended, and logs it.
-func (g *Gateway) audit(ctx context.Context, call *upstream.Call, record *control.Call, result wire.Object, err error) {
+func (g *Gateway) audit(ctx context.Context, record *control.Call, result wire.Object, err error) {
 	record.DurationMS = float64(time.Since(record.Time).Microseconds()) / 1000
 	if err == nil {
 		record.ResponseBytes = result.Size()

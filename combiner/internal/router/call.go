@@ -56,10 +56,12 @@ func (r *Router) relay(ctx context.Context, call *upstream.Call, sight *gateway.
 		return result, err
 	}
 	sight = r.gateway.Sight(ctx, client) // the call may have waited for its server
-	switch tool = lookUp(sight, name); {
+	tool = lookUp(sight, name)
+	misfit := tool != nil && (refused || tool.CheckArguments(arguments) != nil)
+	switch {
 	case tool == nil && sight.Route(wire.Tools, name) == nil:
 		return wire.AddText(result, r.suggest(sight, name)), nil
-	case tool != nil && (refused || tool.CheckArguments(arguments) != nil):
+	case misfit:
 		return wire.AddText(result, usage(tool)), nil
 	}
 	return result, nil
@@ -96,7 +98,7 @@ func (r *Router) read(ctx context.Context, call *upstream.Call, reader *catalog.
 	call.Method, call.Params = wire.ReadResource, call.Params.Without("name", "arguments", "task").With("uri", wire.String(uri))
 	read, err := r.gateway.Call(ctx, call)
 	if err != nil {
-		return wire.ErrorResult(err.Error()), nil //nolint:nilerr // the model is to read it
+		return wire.ErrorResult(err.Error()), nil
 	} else if wire.NeedsInput(read) {
 		return read, nil
 	}
