@@ -15,10 +15,16 @@ var (
 	stopFile string
 	//go:embed lexicon/same.txt
 	sameFile string
+	//go:embed lexicon/abbreviations.txt
+	abbreviationsFile string
 	//go:embed lexicon/verbs.txt
 	verbsFile string
 	//go:embed lexicon/nouns.txt
 	nounsFile string
+	//go:embed lexicon/software.txt
+	softwareFile string
+	//go:embed lexicon/life.txt
+	lifeFile string
 	//go:embed lexicon/topics.txt
 	topicsFile string
 	//go:embed lexicon/chinese.txt
@@ -54,17 +60,15 @@ func (v *vocabulary) learn() {
 			v.simplified[characters[0]] = characters[1]
 		}
 	}
-	for line := range lines(sameFile) {
+	for line := range lines(sameFile, abbreviationsFile) {
 		group := v.addList(line)
 		v.link(group, group, sameWeight)
 	}
-	for _, file := range []string{verbsFile, nounsFile} {
-		for line := range lines(file) {
-			synonyms, related, _ := strings.Cut(line, ">")
-			group := v.addList(synonyms)
-			v.link(group, group, synonymWeight)
-			v.link(group, v.addList(related), relatedWeight)
-		}
+	for line := range lines(verbsFile, nounsFile, softwareFile, lifeFile) {
+		synonyms, related, _ := strings.Cut(line, ">")
+		group := v.addList(synonyms)
+		v.link(group, group, synonymWeight)
+		v.link(group, v.addList(related), relatedWeight)
 	}
 	for line := range lines(topicsFile) {
 		things, topics, _ := strings.Cut(line, ">")
@@ -81,12 +85,14 @@ func (v *vocabulary) learn() {
 	}
 }
 
-// lines yields the lines of a file but comments and empty ones.
-func lines(file string) iter.Seq[string] {
+// lines yields the lines of some files but comments and empty ones.
+func lines(files ...string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for line := range strings.Lines(file) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !yield(line) {
-				return
+		for _, file := range files {
+			for line := range strings.Lines(file) {
+				if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !yield(line) {
+					return
+				}
 			}
 		}
 	}

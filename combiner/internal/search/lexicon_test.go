@@ -7,7 +7,7 @@ import (
 )
 
 func TestLexiconIsWellFormed(t *testing.T) {
-	for line := range lines(sameFile + verbsFile + nounsFile + topicsFile) {
+	for line := range lines(sameFile, abbreviationsFile, verbsFile, nounsFile, softwareFile, lifeFile, topicsFile) {
 		if !isASCII(line) || !strings.ContainsAny(line, ",>") || strings.Count(line, ">") > 1 {
 			t.Errorf("%q is not a group", line)
 		}

@@ -14,7 +14,7 @@ const (
 const (
 	repairWeight      = 0.8 // divided by the number of edits
 	firstLetterWeight = 0.6 // times that, if it changes the first letter
-	idiomWeight       = 0.8 // "sheet" by itself, for "balance sheet"
+	idiomWeight       = 0.6 // "sheet" by itself, for "balance sheet"
 	completionWeight  = 0.6 // "calcu" for "calculate"
 	relativeWeight    = 0.4 // "calculator" for "calc", which is a known word too
 )
@@ -22,7 +22,7 @@ const (
 // How much a word of the query matters, where most matter 1.
 const (
 	stopImportance     = 0.15 // also that of a number
-	partImportance     = 0.3  // "file" in "filename"
+	partImportance     = 0.2  // "file" in "filename"
 	literalImportance  = 0.3  // inside a path or URL
 	fragmentImportance = 0.5  // two unspaced characters, which may be no word
 )

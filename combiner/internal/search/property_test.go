@@ -12,7 +12,7 @@ import (
 // generate returns tools, 24 to a server, whose words are as unevenly common as real ones.
 func generate(random *rand.Rand, count int) []Tool {
 	verbs := strings.Fields("get list create update delete search read write send run")
-	nouns := slices.Compact(slices.Sorted(words(nounsFile)))
+	nouns := slices.Compact(slices.Sorted(words(nounsFile + softwareFile + lifeFile)))
 	random.Shuffle(len(nouns), func(i, j int) { nouns[i], nouns[j] = nouns[j], nouns[i] })
 	common := slices.Concat(strings.Fields("the a of to for in file name id"), verbs, nouns)
 	for range 4 * count {

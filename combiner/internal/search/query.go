@@ -98,8 +98,10 @@ func (ix *Index) offer(c *concept, t term, weight float32) {
 	for _, l := range meanings[t].links {
 		ix.allow(c, l.to, weight*l.weight)
 		for _, next := range meanings[l.to].links {
-			// Two steps of mere likeness lead too far.
-			if l.weight == sameWeight || next.weight == sameWeight {
+			// Two steps of mere likeness lead too far, and two of sameness cross an
+			// abbreviation ("temp") from one of its senses to another.
+			first, second := l.weight == sameWeight, next.weight == sameWeight
+			if first != second || first && meanings[t].chinese {
 				ix.allow(c, next.to, weight*l.weight*next.weight)
 			}
 		}

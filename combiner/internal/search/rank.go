@@ -8,13 +8,17 @@ import (
 // A tool's BM25F score is multiplied by one plus each of these, as far as it earns them.
 const (
 	coverageBonus = 0.8 // it satisfies every concept
-	nameBonus     = 0.8 // the query has every word of its own name
+	nameBonus     = 0.6 // the query has every word of its own name
 	quoteBonus    = 0.5 // and has them in a row
 )
 
 // contextWeight is how much a tool gains from what the others of its server
 // score: the description of "get_seats" may never say that it is about trains.
-const contextWeight = 0.4
+const contextWeight = 0.5
+
+// echoWeight is how much the other options of a concept add to a tool's best.
+// A tool that has several words for an idea is more likely about that idea.
+const echoWeight = 0.2
 
 // A query of more words than longQuery likely has several steps, for several
 // servers. Each result then multiplies the scores of its server's other tools by crowding.
@@ -98,7 +102,7 @@ func (ix *Index) rank(q query, top *leaders) {
 	ix.tallies.Put(t)
 }
 
-// count makes each tool's current score that of its best option for c, and returns c's worth.
+// count gives each tool a current score for the options of c that it has, and returns c's worth.
 func (ix *Index) count(t *tally, c *concept) (worth float32) {
 	ceiling := ix.ceiling(c)
 	for _, option := range c.options {
@@ -110,7 +114,8 @@ func (ix *Index) count(t *tally, c *concept) (worth float32) {
 			if s.bm25 == 0 {
 				t.current = append(t.current, p.tool)
 			}
-			*s = score{max(s.bm25, value*p.weight), max(s.covered, value), max(s.name, weight*p.name)}
+			earned := value * p.weight
+			*s = score{max(s.bm25, earned) + echoWeight*min(s.bm25, earned), max(s.covered, value), max(s.name, weight*p.name)}
 		}
 	}
 	return worth

@@ -8,7 +8,8 @@
 // A word stands for a term: its stem. Each word of a query becomes a concept,
 // the terms that would satisfy it: its own, its synonyms and translations from
 // the files in lexicon/, and repairs if it is misspelt. A tool earns the BM25F
-// score of its best term for each concept, and more if the query has its name.
+// score of its best term for each concept, a little for its other terms, and
+// more if the query has its name.
 //
 // Every table is built by NewIndex, so a program that never searches pays nothing.
 package search

@@ -49,6 +49,7 @@ func TestWhatMatches(t *testing.T) {
 		{"typo in a short word", "jma", "s/jam"},
 		{"typo in a synonym", "erace", "s/delete"},
 		{"start of a word", "marma", "s/marmalade"},
+		{"degree", "smaller", "s/small"},
 		{"abbreviation", "dir", "s/directory"},
 		{"synonym of an abbreviation", "dir", "s/folder"},
 		{"phrase in the tool", "pr", "s/t: Opens pull requests."},
@@ -70,6 +71,15 @@ func TestWhatMatches(t *testing.T) {
 		{"Windows path", `C:\taxes\may`, "s/file"},
 		{"URL", "ftp://kettle.example", "s/url"},
 		{"address", "ann@kettle.example", "s/email"},
+		{"domain", "kettle.org", "s/domain"},
+		{"URL without a scheme", "kettle.org/lid", "s/url"},
+		{"file name", "taxes.PDF", "s/file"},
+		{"IP address", "192.0.2.1", "s/ip"},
+		{"time of day", "3pm", "s/time"},
+		{"time of day in digits", "15:30", "s/time"},
+		{"arithmetic", "12*(3+4)", "s/calculate"},
+		{"percentage", "15%", "s/percent"},
+		{"question word", "where", "s/location"},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			tools := toolsOf("other/zebra: Stripes.", c.tool)
@@ -89,6 +99,21 @@ func TestWhatDoesNotMatch(t *testing.T) {
 	}
 }
 
+func TestLikenessesThatMislead(t *testing.T) {
+	for _, c := range []struct{ rule, query, tool string }{
+		{"two senses of an abbreviation", "temporary", "s/temperature"},
+		{"two words with one stem", "terminal", "s/terminate"},
+		{"a product is no file", "kettle.js", "s/file"},
+		{"a version is no IP address", "1.2.3", "s/ip"},
+		{"a date is no arithmetic", "2024-01-31", "s/calculate"},
+		{"a lower bound is no arithmetic", "18+", "s/calculate"},
+	} {
+		if got := NewIndex(toolsOf(c.tool)).Search(c.query, 5, nil); len(got) > 0 {
+			t.Errorf("%s: %q found %s", c.rule, c.query, c.tool)
+		}
+	}
+}
+
 func TestOrder(t *testing.T) {
 	// The better tool is last, so that a tie fails.
 	for _, c := range []struct {
@@ -103,6 +128,7 @@ func TestOrder(t *testing.T) {
 		{"first sentence over the rest", "kettle", []string{"a/t: Boils water in a pan. Or a kettle.", "b/t: Boils water in a kettle. Or a pan."}},
 		{"short description over long", "kettle", []string{"a/t: Kettle" + strings.Repeat(" pan", 30), "b/t: Kettle"}},
 		{"word over synonym", "erase kettle", []string{"a/kettle_delete", "b/kettle_erase"}},
+		{"two words for an idea over one", "erase", []string{"a/t: Delete pan", "b/t: Delete, remove"}},
 		{"all words over one repeated", "copper kettle", []string{"a/t: Kettle kettle kettle", "c/t: Copper", "b/t: Copper old kettle"}},
 		{"rare word over common", "copper kettle", []string{"a/t: Copper", "b/t: Copper", "c/t: Kettle"}},
 		{"word over stop word", "the kettle", []string{"a/the_pan", "b/t: Kettle"}},
