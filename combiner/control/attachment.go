@@ -4,6 +4,16 @@ package control
 // editor, owns. Clients then use that, and neither start nor hold one.
 const HostURLVariable = "MCP_COMPANION_COMBINER_URL"
 
+// LastConfigVariable names a config file of a client's own, which is used if there is no other.
+const LastConfigVariable = "MCP_COMBINER_LAST_CONFIG"
+
+// TokenKeyVariable holds the passphrase with which the daemon encrypts logins.
+const TokenKeyVariable = "MCP_COMBINER_TOKEN_KEY"
+
+// ProjectFile says which servers a project's chats see. It is looked for in the
+// project's folder, and then in those above it.
+const ProjectFile = ".mcp-companion.json"
+
 // Mode says how a client came by its daemon.
 type Mode string
 

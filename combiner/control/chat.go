@@ -31,6 +31,9 @@ type Filter struct {
 	DisabledServers []string `json:"disabled_servers"` // by any layer
 }
 
+// ProjectLayer is the layer of a filter that holds what a project's files say.
+const ProjectLayer = "project"
+
 // FilterChange is the body of a POST to a filter. The first field that is set
 // counts. The lists replace the filter; an allow list also excludes servers that
 // are added later.
@@ -40,7 +43,7 @@ type FilterChange struct {
 	AllowedServers  []string `json:"allowed_servers,omitzero"`
 	DisabledServers []string `json:"disabled_servers,omitzero"`
 
-	// Layer is "host", the default, or "project" for what a project's files say.
+	// Layer is "host", the default, or [ProjectLayer].
 	Layer string `json:"layer,omitempty"`
 }
 

@@ -13,8 +13,8 @@ const EditorServer = "neovim"
 type Editor struct {
 	InstanceID string `json:"instance_id"`
 	// Socket is the path of a Unix socket of the daemon's user. Each connection to
-	// it is an MCP session, one message a line. The editor is dropped when the
-	// daemon's connection ends.
+	// it is an MCP session, one message a line. The editor is gone once
+	// nothing answers there.
 	Socket     string `json:"socket,omitempty"`
 	Cwd        string `json:"cwd"`
 	Name       string `json:"name"`
@@ -42,7 +42,7 @@ type EditorCaller struct {
 }
 
 // RegisterEditor lends an editor's tools to the daemon's chats, or updates what is
-// known of it. It lasts until either of the two ends.
+// known of it. It outlasts a restart of the daemon.
 func (c *Client) RegisterEditor(ctx context.Context, editor Editor) error {
 	_, err := fetch[Binding](ctx, c, http.MethodPost, "/neovim/instances", editor)
 	return err

@@ -32,7 +32,12 @@ type Row struct {
 	Text   string  `json:"text"`
 	Detail string  `json:"detail,omitempty"`
 	Copy   string  `json:"copy,omitempty"` // what the user gets who copies it
+	// HiddenBy is the layer of the chat's filter that hides a server, whose Text then has [HiddenLabel].
+	HiddenBy string `json:"hidden_by,omitempty"`
 }
+
+// HiddenLabel marks a server that the chat does not see.
+const HiddenLabel = "[session off]"
 
 // RowKind says what a row stands for.
 type RowKind string

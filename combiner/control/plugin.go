@@ -2,6 +2,7 @@ package control
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,8 @@ type Plugin struct {
 	Marked []string
 	// Packages, unless "", is the folder in Dir whose package-lock.json npm is to install.
 	Packages string
+	// Next, unless "", is what the user has yet to do.
+	Next string
 }
 
 // Unpack returns the files in an embedded folder, by their paths in it after prefix.
@@ -62,7 +65,7 @@ func (p *Plugin) Install(out io.Writer) error {
 	if installed, err := p.installPackages(out); err != nil {
 		return err
 	} else if wrote || installed {
-		fmt.Fprintf(out, "%s has your servers from its next start.\n", p.Client)
+		fmt.Fprintln(out, cmp.Or(p.Next, p.Client+" has your servers from its next start."))
 	} else {
 		fmt.Fprintf(out, "The plugin for %s is up to date in %s.\n", p.Client, p.Dir)
 	}

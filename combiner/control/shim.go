@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -23,6 +24,11 @@ const (
 type Shim struct {
 	Client string // its kind, such as "claude", which selects its variables
 	PID    int
+
+	// These are optional.
+	Program string   // to run as mcp-combiner
+	Flags   []string // for start and restart; the daemon's own follow "--"
+	Env     []string // variables to add
 }
 
 // Start takes the process's reference, and returns once the daemon answers. Given
@@ -33,7 +39,16 @@ func (s Shim) Start(ctx context.Context, project, token string) (*Attachment, er
 	if token != "" {
 		args = append(args, "--token=-") // anyone can read a process's arguments
 	}
-	output, err := s.run(ctx, "start", token, args...)
+	return s.attach(ctx, "start", token, args)
+}
+
+// Restart replaces the daemon. Without force it refuses if other clients use that.
+func (s Shim) Restart(ctx context.Context, force bool) (*Attachment, error) {
+	return s.attach(ctx, "restart", "", []string{"--json", "--force=" + strconv.FormatBool(force)})
+}
+
+func (s Shim) attach(ctx context.Context, verb, input string, args []string) (*Attachment, error) {
+	output, err := s.run(ctx, verb, input, append(args, s.Flags...)...)
 	attachment, refusal := new(Attachment), new(Error)
 	switch {
 	case err != nil && json.Unmarshal(output, refusal) == nil && refusal.Message != "":
@@ -41,7 +56,7 @@ func (s Shim) Start(ctx context.Context, project, token string) (*Attachment, er
 	case err != nil:
 		return nil, err
 	case json.Unmarshal(output, attachment) != nil || attachment.URL == "":
-		return nil, fmt.Errorf("`mcp-combiner start` gave no URL, so it is another program or an old one; %s", installHint)
+		return nil, fmt.Errorf("`mcp-combiner %s` gave no URL, so it is another program or an old one; %s", verb, installHint)
 	}
 	return attachment, nil
 }
@@ -54,14 +69,16 @@ func (s Shim) Stop(ctx context.Context) error {
 
 func (s Shim) run(ctx context.Context, verb, input string, args ...string) ([]byte, error) {
 	prefix := VariablePrefix(s.Client)
-	program, err := FindProgram(cmp.Or(os.Getenv(prefix+"COMMAND"), "mcp-combiner"))
+	program, err := FindProgram(cmp.Or(s.Program, os.Getenv(prefix+"COMMAND"), "mcp-combiner"))
 	if err != nil {
 		return nil, err
 	}
 	args = slices.Concat(strings.Fields(os.Getenv(prefix+"ARGS")), []string{verb, "--client", s.Client, "--pid", strconv.Itoa(s.PID)}, args)
 	var diagnostics bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)
-	command.Stdin, command.Stderr = strings.NewReader(input), &diagnostics
+	command.Stdin, command.Stderr, command.Env = strings.NewReader(input), &diagnostics, append(os.Environ(), s.Env...)
+	// A client that exits may signal our whole group, just when we let go for it.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: verb == "stop"}
 	output, err := command.Output()
 	if err != nil {
 		err = fmt.Errorf("`%s %s` failed (%w, %.300q); if it is older than 1.0, %s", program, verb, err, bytes.TrimSpace(diagnostics.Bytes()), installHint)

@@ -97,11 +97,6 @@ func prose(run func(context.Context, *upstream.Call) (string, error)) func(conte
 	}
 }
 
-// structured returns a result that has content as JSON text too.
-func structured(content wire.Object) wire.Object {
-	return wire.TextResult(string(content.Raw())).With("structuredContent", content.Raw())
-}
-
 // required returns a string argument that must be there.
 func required(call *upstream.Call, p parameter) (string, error) {
 	value := call.Params.At("arguments", p.name)

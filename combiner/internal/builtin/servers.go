@@ -46,6 +46,7 @@ func (t *Tools) filter(call *upstream.Call) *chat.Filter {
 // hidden stays, so that it can find it again.
 func (t *Tools) status(_ context.Context, call *upstream.Call) wire.Object {
 	health, filter := t.gateway.Health(true), t.filter(call)
+	health.Servers = t.gateway.WithEditors(health.Servers)
 	maps.DeleteFunc(health.Servers, func(name string, _ control.Server) bool {
 		layer, hidden := filter.Hides(name)
 		return hidden && layer != chat.Agent
@@ -57,7 +58,7 @@ func (t *Tools) status(_ context.Context, call *upstream.Call) wire.Object {
 	if health.ConfigError != "" {
 		status = status.WithDefault("_config_error", wire.String(health.ConfigError))
 	}
-	return structured(status)
+	return wire.StructuredResult(status)
 }
 
 // serverTool makes a tool that acts on a server, if the chat can see it. act

@@ -17,7 +17,7 @@ func (t *Tools) widgetTools() []tool {
 			Name: "ui_sessions", Description: "List this chat's open and recent widgets, the newest first.",
 			InputSchema: inputSchema(), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 		}, func(_ context.Context, call *upstream.Call) wire.Object {
-			return structured(wire.Object{}.With("sessions", wire.Marshal(t.widgets.Sessions(call.Client.Chat))))
+			return wire.StructuredResult(wire.Object{}.With("sessions", wire.Marshal(t.widgets.Sessions(call.Client.Chat))))
 		}},
 		{mcp.Tool{
 			Name: "ui_messages", Description: "Show what the user has done in a widget: its messages, its latest context and its tool calls.",
@@ -27,7 +27,7 @@ func (t *Tools) widgetTools() []tool {
 			if err != nil {
 				return wire.TextResult(FailurePrefix + err.Error())
 			}
-			result := structured(wire.Marshal(report).Object())
+			result := wire.StructuredResult(wire.Marshal(report).Object())
 			return result.With("content", wire.Array(append(result.Get("content").Elements(), images...)...))
 		}},
 	}

@@ -22,6 +22,7 @@ type Source struct {
 	// own names. It is replaced, never modified.
 	Approved *map[string]string
 	Builtin  bool // its tools are published under two underscores, and win any collision
+	Editors  bool // it stands for the editors, whose URIs are published as they are
 }
 
 // Entry is one published tool, prompt, resource or template.
@@ -97,11 +98,11 @@ func (c *Catalog) Tools(server string) []*Entry {
 // Route returns the tool or prompt published under name, or nil.
 func (c *Catalog) Route(list wire.List, name string) *Entry { return c.routes[list][name] }
 
-// Expecting returns the servers that could come to publish name. It serves to
+// Expecting returns the configured servers that could come to publish name. It serves to
 // explain a name that has no route, or to wait for one; it routes nothing.
 func (c *Catalog) Expecting(name string) (servers []string) {
 	for _, section := range c.Sections {
-		if !section.Builtin && strings.HasPrefix(name, section.prefix) {
+		if !section.Builtin && !section.Editors && strings.HasPrefix(name, section.prefix) {
 			servers = append(servers, section.Def.Name)
 		}
 	}

@@ -59,7 +59,9 @@ func newURIs(sections []*Section, links *links) *URIs {
 	return u
 }
 
-func (s *Section) prefixes(uri string) bool { return !s.Def.Bare && strings.Contains(uri, "://") }
+func (s *Section) prefixes(uri string) bool {
+	return !s.Def.Bare && !s.Editors && strings.Contains(uri, "://")
+}
 
 // Resolve returns the owner of a published URI or template, and its own form of
 // it. server is "" if nobody owns it.
@@ -76,7 +78,7 @@ func (u *URIs) owner(uri string) (server, own string) {
 	if section := u.byLabel[strings.ToLower(label)]; found && section != nil && !section.Builtin {
 		if strings.HasPrefix(uri, wrapped) {
 			return section.Def.Name, rest
-		} else if !section.Def.Bare {
+		} else if section.prefixes(uri) {
 			return section.Def.Name, scheme + "://" + rest
 		}
 	}

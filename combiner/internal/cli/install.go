@@ -15,11 +15,11 @@ import (
 func (a *app) installCommands() []*cobra.Command {
 	command := func(verb, short string, act func(*control.Plugin, io.Writer) error) *cobra.Command {
 		return &cobra.Command{
-			Use: verb + " claude|opencode|pi", Short: short, ValidArgs: []string{"claude", "opencode", config.PiClient},
+			Use: verb + " claude|opencode|pi|neovim", Short: short, ValidArgs: []string{"claude", "opencode", config.PiClient, "neovim"},
 			Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 			RunE: func(_ *cobra.Command, args []string) error {
-				if args[0] == "claude" {
-					return a.handOver("mcp-combiner-claude-hook", verb)
+				if program := map[string]string{"claude": "mcp-combiner-claude-hook", "neovim": "mcp-combiner-nvim"}[args[0]]; program != "" {
+					return a.handOver(program, verb)
 				}
 				self, err := os.Executable()
 				if err != nil {

@@ -129,10 +129,15 @@ func (a *app) startCommand() *cobra.Command {
 		}
 		return err
 	})
+	return a.failingInJSON(command, asJSON)
+}
+
+// failingInJSON has a command print its error as JSON too, if asked, for a shim to show as it is.
+func (a *app) failingInJSON(command *cobra.Command, asJSON *bool) *cobra.Command {
 	run := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
 		err := run(command, args)
-		if err != nil && *asJSON { // for a shim to show as it is
+		if err != nil && *asJSON {
 			a.printJSON(control.Error{Message: plain.Line(err.Error())})
 		}
 		return err
@@ -144,7 +149,7 @@ func (a *app) restartCommand() *cobra.Command {
 	command := &cobra.Command{Use: "restart [-- daemon's flags]", Short: "Replace the shared daemon, keeping its flags, clients and chats"}
 	force := command.Flags().Bool("force", false, "restart even if several clients use it")
 	asJSON := command.Flags().Bool("json", false, "print JSON")
-	return a.launchVerb(command, true, func(ctx context.Context, l *launcher) error {
+	a.launchVerb(command, true, func(ctx context.Context, l *launcher) error {
 		if l.dryRun {
 			return a.printStartCommand(ctx, l, true)
 		}
@@ -154,6 +159,7 @@ func (a *app) restartCommand() *cobra.Command {
 		}
 		return err
 	})
+	return a.failingInJSON(command, asJSON)
 }
 
 func (a *app) stopCommand() *cobra.Command {

@@ -101,7 +101,7 @@ func (a *app) changeFilter(ctx context.Context, r *remote, token string, change 
 		return nil, err
 	}
 	for _, name := range names {
-		if _, configured := health.Servers[name]; !configured {
+		if _, configured := health.Servers[name]; !configured && name != control.EditorServer {
 			a.notef("note: no server is named '%s' at present", name)
 		}
 	}

@@ -96,6 +96,7 @@ type Connection struct {
 	Args    []string
 	Env     []string // the child's whole environment, sorted
 	Dir     string   // "" means the daemon's
+	Socket  string   // if not "", a stdio server is not started, but found on this Unix socket
 	ownEnv  []string // the part of Env that is not inherited
 
 	IdleTimeout time.Duration // after which a child is stopped until it is needed; 0 means never
@@ -177,6 +178,9 @@ func Find(env Environment) (string, error) {
 			places = append(places, filepath.Join(dir, file))
 		}
 		places = append(places, "~/.config/"+file)
+	}
+	if last := env[control.LastConfigVariable]; last != "" {
+		places = append(places, last)
 	}
 	for _, place := range places {
 		if _, err := os.Lstat(env.ExpandHome(place)); err == nil {

@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-)
 
-// ProjectFile is looked for in a project's folder, and then in those above it.
-const ProjectFile = ".mcp-companion.json"
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+)
 
 // Project is what the files around a folder say about which servers its chats
 // see. They come with cloned repositories, so all that is read from them is names
@@ -28,7 +27,7 @@ type Project struct {
 
 // LoadProject reads the files that bear on a client's chats in dir, which must be
 // absolute. A server has to pass the user's ladder, the project's ladder and the
-// [ProjectFile]. A file that cannot be read hides all, and gives a warning.
+// [control.ProjectFile]. A file that cannot be read hides all, and gives a warning.
 func LoadProject(dir, client string, env Environment) *Project {
 	project := new(Project)
 	// climb reads a ladder, on which the last file that has a say wins.
@@ -43,7 +42,7 @@ func LoadProject(dir, client string, env Environment) *Project {
 	climb(userLadder(env))
 	upwards(dir, func(dir string) bool { return climb(projectLadder(dir)) })
 	upwards(dir, func(dir string) bool {
-		found, _ := project.read(filepath.Join(dir, ProjectFile), func(top *object) *exposure { return readProjectFile(top, client) })
+		found, _ := project.read(filepath.Join(dir, control.ProjectFile), func(top *object) *exposure { return readProjectFile(top, client) })
 		return found
 	})
 	return project
@@ -207,7 +206,7 @@ func readLadderFile(top *object) *exposure {
 	return say
 }
 
-// readProjectFile reads a [ProjectFile], whose entry for the client stands in for its top level.
+// readProjectFile reads a [control.ProjectFile], whose entry for the client stands in for its top level.
 func readProjectFile(top *object, client string) *exposure {
 	top.take("$schema")
 	top.take("tool_system_prompts")

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 )
 
 // loadFiles reads the project repo/sub of a home with these files.
@@ -38,7 +40,7 @@ func ladder(servers string) string {
 }
 
 func TestProjectFiles(t *testing.T) {
-	const near, far = "repo/sub/" + ProjectFile, "repo/" + ProjectFile
+	const near, far = "repo/sub/" + control.ProjectFile, "repo/" + control.ProjectFile
 	type files = map[string]string
 	for _, c := range []struct {
 		files          files
@@ -95,9 +97,9 @@ func TestAProjectFileThatCannotBeOpenedHidesAll(t *testing.T) {
 		func(path string) error { return os.Symlink("gone", path) },
 	} {
 		dir := t.TempDir()
-		if err := create(filepath.Join(dir, ProjectFile)); err != nil {
+		if err := create(filepath.Join(dir, control.ProjectFile)); err != nil {
 			t.Fatal(err)
-		} else if p := LoadProject(dir, "", Environment{"HOME": dir}); p.shown() != "" || !strings.Contains(fmt.Sprint(p.Warnings), ProjectFile) {
+		} else if p := LoadProject(dir, "", Environment{"HOME": dir}); p.shown() != "" || !strings.Contains(fmt.Sprint(p.Warnings), control.ProjectFile) {
 			t.Errorf("%+v", p)
 		}
 	}
@@ -107,7 +109,7 @@ func TestAServerMustPassEveryGroupOfFiles(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 5))
 	for range 200 {
 		files, want := map[string]string{}, "abc"
-		for _, name := range []string{".config/mcp/mcp.json", "repo/sub/.mcp.json", "repo/" + ProjectFile} {
+		for _, name := range []string{".config/mcp/mcp.json", "repo/sub/.mcp.json", "repo/" + control.ProjectFile} {
 			allows, names := random.IntN(2) == 0, []string{}
 			for _, server := range []string{"c", "a", "b"} {
 				listed := random.IntN(4) > 0 == allows
@@ -119,7 +121,7 @@ func TestAServerMustPassEveryGroupOfFiles(t *testing.T) {
 				}
 			}
 			list, _ := json.Marshal(names)
-			if files[name] = ladder(fmt.Sprintf(`{%q: %s}`, map[bool]string{true: "allow", false: "deny"}[allows], list)); strings.HasSuffix(name, ProjectFile) {
+			if files[name] = ladder(fmt.Sprintf(`{%q: %s}`, map[bool]string{true: "allow", false: "deny"}[allows], list)); strings.HasSuffix(name, control.ProjectFile) {
 				files[name] = fmt.Sprintf(`{%q: %s}`, map[bool]string{true: "allowed_servers", false: "disabled_servers"}[allows], list)
 			}
 		}
@@ -133,7 +135,7 @@ func FuzzProject(f *testing.F) {
 	f.Add(`{"allowed_servers": ["a"], "adapters": {"claude": {"disabled_servers": ["b"]}}, "auto_approve": {}}`)
 	f.Add(ladder(`{"allow": ["a", "b*"], "deny": ["c"]}`))
 	f.Fuzz(func(t *testing.T, text string) {
-		p := loadFiles(t, map[string]string{"repo/sub/.mcp.json": ladder(`{"deny": ["a"]}`), "repo/" + ProjectFile: text, ".agents/mcp.json": text})
+		p := loadFiles(t, map[string]string{"repo/sub/.mcp.json": ladder(`{"deny": ["a"]}`), "repo/" + control.ProjectFile: text, ".agents/mcp.json": text})
 		if p.Slips([]string{"a", "bb"}); strings.Contains(p.shown(), "a") {
 			t.Errorf("a file has lifted another's restriction: %+v", p)
 		}

@@ -52,6 +52,11 @@ func (f *Front) addREST(router chi.Router) {
 		"POST /widgets":          f.openWidget,
 		"POST /handover/prepare": func(*http.Request) (any, error) { return f.Flush() },
 
+		"POST /neovim/instances":   f.registerEditor,
+		"DELETE /neovim/instances": f.deregisterEditor,
+		"POST /neovim/bind":        f.bind,
+		"DELETE /neovim/bind":      f.bind,
+
 		"POST /logins/{server}":      f.beginLogin,
 		"DELETE /logins/{server}":    f.logout,
 		"GET /logins/{server}/{id}":  f.awaitLogin,

@@ -67,7 +67,11 @@ func (f *Front) sessionMap(*http.Request) (any, error) {
 	timers, byChat := f.Gateway.Isolation(), f.sessionsByChat()
 	body := control.SessionMap{Tokens: []control.TokenSession{}, GraceSeconds: timers.Grace.Seconds(), ParkTTLSeconds: timers.ParkTTL.Seconds()}
 	for _, token := range f.connectedTokens(byChat) {
-		body.Tokens = append(body.Tokens, control.TokenSession{Token: token, SessionID: byChat.newest(chat.ID{Token: token})})
+		entry := control.TokenSession{Token: token, SessionID: byChat.newest(chat.ID{Token: token})}
+		if bound := f.Gateway.Editors().Bound(token); bound != "" {
+			entry.InstanceID = &bound
+		}
+		body.Tokens = append(body.Tokens, entry)
 	}
 	body.IsolatedLive, body.IsolatedParked = f.Gateway.IsolatedSessions(func(id chat.ID) int { return len(byChat[id]) })
 	return body, nil
@@ -135,7 +139,7 @@ func (f *Front) clearFilter(r *http.Request, id chat.ID, sessionID *string) (con
 // host outranks the agent: what it enables, replaces or clears is so in the
 // agent's layer too.
 func (f *Front) changeFilter(id chat.ID, change control.FilterChange) (before []string, _ error) {
-	layer, known := map[string]chat.Layer{"host": chat.Host, "project": chat.Project}[cmp.Or(change.Layer, "host")]
+	layer, known := map[string]chat.Layer{"host": chat.Host, control.ProjectLayer: chat.Project}[cmp.Or(change.Layer, "host")]
 	if !known {
 		return nil, badRequest(`"layer" must be "host" or "project"`)
 	}

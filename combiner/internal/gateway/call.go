@@ -121,7 +121,9 @@ func (g *Gateway) run(ctx context.Context, call *upstream.Call, record *control.
 func (g *Gateway) forward(ctx context.Context, to target, call *upstream.Call) (wire.Object, error) {
 	section := to.snap.Section(to.server)
 	var backend Backend = g.builtin
-	if !section.Builtin {
+	if section.Editors {
+		backend = g.editors
+	} else if !section.Builtin {
 		backend = to.snap.servers[to.server]
 	}
 	if timeout := section.Def.Timeout; timeout > 0 {

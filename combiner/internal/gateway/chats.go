@@ -18,10 +18,12 @@ import (
 // Chats returns the registry of chats. Change filters through EditFilter.
 func (g *Gateway) Chats() *chat.Registry { return g.options.Upstream.Chats }
 
-// Servers returns the names of the configured servers.
+// Servers returns the names that a filter can hide: the configured servers, and the editors.
 func (g *Gateway) Servers() (names []string) {
-	for _, def := range g.snapshot.Load().config.Servers {
-		names = append(names, def.Name)
+	for _, section := range g.fresh().Sections {
+		if !section.Builtin {
+			names = append(names, section.Def.Name)
+		}
 	}
 	return names
 }

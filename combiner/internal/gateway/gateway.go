@@ -15,6 +15,7 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/audit"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/config"
+	"github.com/mcpcombiner/mcp-combiner/combiner/internal/editor"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/schema"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/store"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/upstream"
@@ -38,7 +39,7 @@ type Options struct {
 	ValidateInput, ValidateOutput bool
 }
 
-// Backend runs calls: an upstream server, or built-in tools.
+// Backend runs calls: an upstream server, the editors, or built-in tools.
 type Backend interface {
 	Call(ctx context.Context, call *upstream.Call) (wire.Object, error)
 }
@@ -55,6 +56,7 @@ type Gateway struct {
 	log     *slog.Logger
 	builtin Builtin
 	widgets WidgetHost
+	editors *editor.Editors
 
 	reloading sync.Mutex
 
@@ -96,18 +98,21 @@ func New(options Options) *Gateway {
 // must follow.
 func (g *Gateway) Start(cfg *config.Config, builtin Builtin, widgets WidgetHost) {
 	g.builtin, g.widgets = builtin, widgets
+	g.editors = editor.New(g.options.Upstream, g.options.Store, observer{g})
 	g.mu.Lock()
 	applied := g.applyLocked(cfg, nil)
 	g.mu.Unlock()
 
 	ctx, stop := context.WithCancel(context.Background())
 	g.stop = stop
+	g.work.Go(func() { g.editors.Tend(ctx) })
 	g.work.Go(func() {
 		booting, cancel := context.WithTimeout(ctx, BootWait)
 		defer cancel()
 		for _, server := range applied.started {
 			server.AwaitLists(booting)
 		}
+		g.editors.Settle(booting)
 		announced := g.fresh() // nobody has seen a list yet
 		close(g.booted)
 		g.announce(ctx, announced)
@@ -124,6 +129,7 @@ func (g *Gateway) Close() {
 	}
 	g.mu.Unlock()
 	g.stop()
+	g.editors.Close()
 	for _, stopped := range stopping {
 		<-stopped
 	}

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"maps"
 	"os"
 	"slices"
 
@@ -52,20 +51,6 @@ func (g *Gateway) Health(detail bool) *control.Health {
 		}
 	}
 	return health
-}
-
-// Status is a server's state under its name.
-type Status struct {
-	Name string
-	control.Server
-}
-
-// Statuses returns the servers of a [Gateway.Health] in the order of their names.
-func Statuses(health *control.Health) (statuses []Status) {
-	for _, name := range slices.Sorted(maps.Keys(health.Servers)) {
-		statuses = append(statuses, Status{name, health.Servers[name]})
-	}
-	return statuses
 }
 
 func orNull(text string) *string {

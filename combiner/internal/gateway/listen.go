@@ -106,6 +106,8 @@ func (l *Listener) Subscribe(ctx context.Context, params wire.Object) error {
 	to, err := l.gateway.admit(ctx, &upstream.Call{Method: wire.Subscribe, Params: params, Client: client}, new(control.Call))
 	if err != nil {
 		return err
+	} else if to.snap.servers[to.server] == nil {
+		return wire.Errorf(wire.CodeInvalidParams, "server '%s' takes no subscriptions", to.server)
 	}
 	return l.add(ctx, to.followed(client))
 }

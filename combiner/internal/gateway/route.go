@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/combiner/internal/catalog"
@@ -147,6 +148,9 @@ func (g *Gateway) route(ctx context.Context, s subject, call *upstream.Call) (ta
 		}
 	case to.server == "" && s.list == wire.Resources:
 		g.settled(ctx)
+	case to.server == "" && strings.HasPrefix(s.name, control.EditorServer+"_"):
+		candidates = to.snap.Expecting(s.name)
+		g.settled(ctx) // the last daemon's editors are being sought
 	case to.server == "":
 		candidates = to.snap.Expecting(s.name)
 	case server != nil && !server.Up():

@@ -51,7 +51,7 @@ func (g *Gateway) freshLocked() *snapshot {
 		}
 		sources = append(sources, source)
 	}
-	next.Catalog = g.builder.Build(sources, g.config.MaxToolName)
+	next.Catalog = g.builder.Build(append(sources, g.editorSourcesLocked()...), g.config.MaxToolName)
 	g.widgetStatusLocked(next) // the host takes its port once there is a use for it
 	g.snapshot.Store(next)
 	return next

@@ -57,7 +57,7 @@ func (ts *tasks) adopt(result wire.Object, to target, call *upstream.Call) (_ wi
 	} else if !call.Client.Modern && call.Params.Get("task") != nil {
 		own, ttl = result.At("task", "taskId").Text(), result.At("task", "ttl")
 	}
-	if own == "" {
+	if own == "" || to.snap.servers[to.server] == nil {
 		return result, false
 	}
 	life, err := time.ParseDuration(string(ttl) + "ms")

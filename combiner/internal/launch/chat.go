@@ -48,7 +48,7 @@ func (l *Launcher) AttachChat(ctx context.Context, chat Chat) (*Attachment, erro
 		return a, nil
 	}
 	// With nothing to hide, this lifts what a resumed chat had. Failing at that is safe.
-	change := control.FilterChange{Layer: "project", AllowedServers: project.Allow, DisabledServers: append([]string{}, project.Deny...)}
+	change := control.FilterChange{Layer: control.ProjectLayer, AllowedServers: project.Allow, DisabledServers: append([]string{}, project.Deny...)}
 	if _, err := a.Control.ChangeFilter(ctx, a.Token, change); err != nil && project.Narrows() {
 		return nil, fmt.Errorf("the project's choice of servers could not be put in force: %w", err)
 	}

@@ -58,12 +58,14 @@ func (s Source) Watch(ctx context.Context, id chat.ID, q control.PanelQuery) *co
 // drawing is one panel in the making.
 type drawing struct {
 	control.PanelQuery
-	health *control.Health
-	sight  *gateway.Sight
+	health  *control.Health
+	sight   *gateway.Sight
+	editors []control.Editor
 }
 
 func (s Source) draw(id chat.ID, q control.PanelQuery) *control.Panel {
-	d := &drawing{q, s.Gateway.Health(true), s.Gateway.Glance(id)}
+	d := &drawing{q, s.Gateway.Health(true), s.Gateway.Glance(id), s.Gateway.Editors().List()}
+	d.health.Servers = s.Gateway.WithEditors(d.health.Servers)
 	panel := &control.Panel{BootID: d.health.BootID, Header: d.header(s.Address, id), Rows: d.servers(), Calls: []control.Row{}}
 	panel.Summary, panel.Compact = d.summary()
 	if q.Calls > 0 {
@@ -124,7 +126,7 @@ func (d *drawing) note(id, lead string, tone control.Tone, text string) (rows []
 func (d *drawing) summary() (full, compact string) {
 	var enabled, ready, tools int
 	for name, server := range d.health.Servers {
-		if !server.Disabled && d.sight.State.Filter.Shows(name) {
+		if !server.Disabled && (name != control.EditorServer || len(d.editors) > 0) && d.sight.State.Filter.Shows(name) {
 			enabled, tools = enabled+1, tools+server.Tools
 			if server.State == control.Ready || server.State == control.Sleeping {
 				ready++

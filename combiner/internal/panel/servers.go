@@ -124,6 +124,11 @@ func (d *drawing) notes(g *group, status control.Server) []string {
 		return slices.Concat(Notes(g.Def.Name, status), LastWords(status))
 	}
 	notes := slices.Concat(Notes(g.Def.Name, status), LastWords(status))
+	if g.Editors {
+		for _, editor := range d.editors {
+			notes = append(notes, editor.InstanceID+" in "+editor.Cwd)
+		}
+	}
 	if layer, hidden := d.sight.State.Filter.Hides(g.Def.Name); hidden && !g.Builtin {
 		notes = append(notes, layer.TurnedOff(g.Def.Name))
 	}
@@ -150,8 +155,8 @@ func (d *drawing) serverRow(g *group, status control.Server, width int) control.
 	}
 	if g.Builtin {
 		glyph, row.Tone, state = "⬢", "", "meta-tools"
-	} else if !d.sight.Sees(g.Section) {
-		state = "[session off]"
+	} else if layer, hidden := d.sight.State.Filter.Hides(g.Def.Name); hidden {
+		state, row.HiddenBy = control.HiddenLabel, layer.String()
 	}
 	size := 0
 	for _, tool := range g.Entries[wire.Tools] {

@@ -3,6 +3,7 @@ package router
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -115,14 +116,15 @@ func (r *Router) status(sight *gateway.Sight) wire.Object {
 	const hint = `Give "search" a few words to find a tool, or "server" a name to list its tools.`
 	var text strings.Builder
 	servers := []server{}
-	for _, status := range gateway.Statuses(r.gateway.Health(true)) {
-		section := sight.Section(status.Name)
+	statuses := r.gateway.WithEditors(r.gateway.Health(true).Servers)
+	for _, name := range slices.Sorted(maps.Keys(statuses)) {
+		section, status := sight.Section(name), statuses[name]
 		if section == nil || !sight.Sees(section) {
 			continue
 		}
 		tools := len(slices.DeleteFunc(slices.Clone(section.Entries[wire.Tools]), func(tool *catalog.Entry) bool { return !sight.Shows(tool) }))
-		servers = append(servers, server{status.Name, status.State, tools, status.Resources, status.Error})
-		line := fmt.Sprintf("%s: %s, %s", status.Name, status.State, plain.Count(tools, "tool"))
+		servers = append(servers, server{name, status.State, tools, status.Resources, status.Error})
+		line := fmt.Sprintf("%s: %s, %s", name, status.State, plain.Count(tools, "tool"))
 		if status.Resources > 0 {
 			line += ", " + plain.Count(status.Resources, "resource")
 		}

@@ -80,7 +80,11 @@ func dialOnce(life, ctx context.Context, l *link, transport config.Transport, er
 	c.kind = transport
 	switch transport {
 	case config.Stdio:
-		err = startStdio(c)
+		if l.def.Socket != "" {
+			err = startSocket(ctx, c)
+		} else {
+			err = startStdio(c)
+		}
 	case config.HTTP:
 		err = startHTTP(c)
 	case config.SSE:

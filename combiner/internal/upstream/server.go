@@ -113,7 +113,10 @@ func (s *Server) start(def *config.Connection, afresh bool) {
 		}
 		var work sync.WaitGroup
 		defer work.Wait()
-		work.Go(func() { s.saveLists(r) })
+		cached := r.CacheDir != ""
+		if cached {
+			work.Go(func() { s.saveLists(r) })
+		}
 		if r.login != nil {
 			work.Go(func() { r.login.Keep(r.ctx) })
 		}
@@ -121,7 +124,7 @@ func (s *Server) start(def *config.Connection, afresh bool) {
 			r.chats.restore()
 			work.Go(r.chats.tend)
 		}
-		if recalled := previous == nil && s.recall(r); recalled && def.IdleTimeout > 0 {
+		if recalled := cached && previous == nil && s.recall(r); recalled && def.IdleTimeout > 0 {
 			pause(r.ctx, untilWoken, r.retry)
 		} else if recalled {
 			pause(r.ctx, time.Until(r.HeadStart), r.wanted)
@@ -370,7 +373,7 @@ func (s *Server) Status(status *control.Server) {
 		status.Warnings = slices.DeleteFunc(slices.Clone(s.listFailures[:]), func(text string) bool { return text == "" })
 		status.Protocol = s.conn.peer.Load().version
 		if stdio, ok := s.conn.transport.(*stdioTransport); ok {
-			status.PID = stdio.child.PID()
+			status.PID = stdio.pid
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"sync"
 	"time"
@@ -24,8 +25,11 @@ const (
 
 // stdioTransport speaks to a child process, one message a line.
 type stdioTransport struct {
-	conn  *conn
-	child *process.Child
+	conn   *conn
+	in     io.Writer
+	out    io.Reader
+	hangUp func()
+	pid    int // 0 for a socket
 
 	mu     sync.Mutex
 	queue  wire.Text
@@ -37,7 +41,7 @@ func startStdio(c *conn) error {
 	if err != nil {
 		return err
 	}
-	t := &stdioTransport{conn: c, child: child, queued: newSignal()}
+	t := &stdioTransport{conn: c, in: child.Stdin, out: child.Stdout, hangUp: child.Stop, pid: child.PID(), queued: newSignal()}
 	c.transport = t
 	stdout, stderr := make(chan struct{}), make(chan struct{})
 	c.spawn(t.write)
@@ -89,7 +93,7 @@ func (t *stdioTransport) write() {
 		t.mu.Lock()
 		lines, t.queue = t.queue, lines.Emptied()
 		t.mu.Unlock()
-		if lines.Len() > 0 && lines.Write(t.child.Stdin) != nil {
+		if lines.Len() > 0 && lines.Write(t.in) != nil {
 			pause(t.conn.ctx, 3*lastWords, nil) // most likely it has exited, which is the better reason
 			t.conn.fail(errors.New("the process closed its standard input"))
 			return
@@ -98,7 +102,7 @@ func (t *stdioTransport) write() {
 }
 
 func (t *stdioTransport) read() {
-	lines := wire.NewLineReader(t.child.Stdout, pipeBuffer, MaxMessageBytes)
+	lines := wire.NewLineReader(t.out, pipeBuffer, MaxMessageBytes)
 	for {
 		line, err := lines.Next()
 		if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
@@ -118,4 +122,4 @@ func (t *stdioTransport) read() {
 	}
 }
 
-func (t *stdioTransport) close() { t.child.Stop() }
+func (t *stdioTransport) close() { t.hangUp() }

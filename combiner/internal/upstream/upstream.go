@@ -34,7 +34,7 @@ type Options struct {
 
 	Logins   *oauth.Logins
 	Shared   *SharedProcesses
-	CacheDir string // for the servers' lists
+	CacheDir string // for the servers' lists; "" keeps none
 	// HeadStart is when servers whose lists are cached may start, unless a call
 	// wants one sooner. Starting many at once takes the whole machine, just when
 	// the client that launched the daemon is waiting for its list.

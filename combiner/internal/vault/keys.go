@@ -15,10 +15,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 )
 
 // KeyVariable is the environment variable that may hold the key.
-const KeyVariable = "MCP_COMBINER_TOKEN_KEY"
+const KeyVariable = control.TokenKeyVariable
 
 // passphraseRounds stretches a key that a person may have chosen.
 const passphraseRounds = 100_000

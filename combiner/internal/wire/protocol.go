@@ -134,6 +134,11 @@ func TextResult(text string) Object {
 	return Object{}.With("content", Array(block.Raw()))
 }
 
+// StructuredResult returns a result that has content as JSON text too.
+func StructuredResult(content Object) Object {
+	return TextResult(string(content.Raw())).With("structuredContent", content.Raw())
+}
+
 // ErrorResult is TextResult for a call that failed. Unlike a JSON-RPC error,
 // it reaches the model.
 func ErrorResult(text string) Object { return TextResult(text).With("isError", Raw("true")) }
