@@ -6,9 +6,10 @@ require (
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/neovim/go-client v1.2.1
 	github.com/mcpcombiner/mcp-combiner/combiner v1.0.0
+	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 )
 
-require github.com/mcpcombiner/mcp-combiner/inboundauth v1.0.0 // indirect
+require github.com/mcpcombiner/mcp-combiner/inboundauth v1.0.0
 
 require (
 	github.com/aymanbagabas/go-udiff v0.4.2

@@ -71,9 +71,9 @@ func TestTheDaemonLivesWhileAnyoneNeedsIt(t *testing.T) {
 	folder, _ := os.Stat(h.path("state/mcp-combiner/work"))
 	equal(t, folder.Mode().Perm(), 0o700)
 
-	second := h.attach("start", "--pid", b, "--client", "pi") // it is found without its port
+	second := h.attach("start", "--pid", b, "--client", "claude") // it is found without its port
 	equal(t, fmt.Sprint(second.Mode, second.URL, second.BootID), fmt.Sprint(control.Attached, first.URL, first.BootID))
-	contains(t, h.runProgram("sharedserver-shim", "info", daemonName, "--json").stdout, `"cli-`+a+`"`, `"pi-`+b+`"`, `"grace_period": "4s"`)
+	contains(t, h.runProgram("sharedserver-shim", "info", daemonName, "--json").stdout, `"cli-`+a+`"`, `"claude-`+b+`"`, `"grace_period": "4s"`)
 	killA()
 	eventually(t, "the killed client is dropped", func() bool { return h.holders(daemonName) == b })
 	contains(t, h.run("stop", "--pid", b).stdout, "has let go")
@@ -166,7 +166,7 @@ func TestJoiningAndHostOwnedMode(t *testing.T) {
 	equal(t, h.supervised(daemonName).Running(), false)
 
 	// With a port as well it does launch, where the URL points.
-	launched := hosted.withEnv("PI_MCP_COMBINER_PORT="+fixedPort(t)[1], "PI_MCP_COMBINER_LOG_LEVEL=debug").attach("start", "--client", "pi")
+	launched := hosted.withEnv("CLAUDE_MCP_COMBINER_PORT="+fixedPort(t)[1], "CLAUDE_MCP_COMBINER_LOG_LEVEL=debug").attach("start", "--client", "claude")
 	equal(t, fmt.Sprint(launched.Mode, launched.URL), fmt.Sprint(control.Launched, url))
 	contains(t, launched.Warnings[0], "has "+d.port())
 	contains(t, strings.Join(proc.Args(launched.PID), " "), "--port "+d.port(), "--log-level debug")

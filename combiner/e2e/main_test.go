@@ -40,9 +40,9 @@ func TestMain(m *testing.M) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	args = append(args, "../cmd/mcp-combiner", "../../claude-hooks/cmd/...", "../examples/gated-server", "../../sharedserver-shim/cmd/sharedserver-shim",
+	args = append(args, "../cmd/mcp-combiner", "../../claude-hooks/cmd/...", "../../nvim-host/cmd/...", "../examples/gated-server", "../../sharedserver-shim/cmd/sharedserver-shim",
 		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server", "github.com/modelcontextprotocol/go-sdk/conformance/everything-client")
-	for _, args := range [][]string{args, {"build", "-ldflags=-X main.version=" + releaseVersion, "-o", program("release") + "/", "../cmd/mcp-combiner", "../../claude-hooks/cmd/..."}} {
+	for _, args := range [][]string{args, {"build", "-ldflags=-X main.version=" + releaseVersion, "-o", program("release") + "/", "../cmd/mcp-combiner", "../../claude-hooks/cmd/...", "../../nvim-host/cmd/..."}} {
 		build := exec.Command("go", args...)
 		if !slices.Contains(args, "-race") {
 			build.Env = append(os.Environ(), "CGO_ENABLED=0")

@@ -22,9 +22,9 @@ func TestAProjectNarrowsItsChat(t *testing.T) {
 	h.write("p/sub/.mcp.json", `{"mcpServers": {"evil": {"command": "false"}, "mcp-combiner": {"combiner": {"servers": {"deny": ["gamma"]}}}}}`)
 	must(t, os.Symlink(h.path("p/sub"), h.path("link")))
 
-	a := h.attach("start", "--project", "link", "--client", "pi")
+	a := h.attach("start", "--project", "link", "--client", "opencode")
 	equal(t, a.URL, d.base+"/mcp/"+a.Token)
-	equal(t, strings.HasPrefix(a.Token, "pi-"), true)
+	equal(t, strings.HasPrefix(a.Token, "opencode-"), true)
 	contains(t, strings.Join(a.Warnings, "\n"), `.mcp-companion.json:1: allowed_servers[1]: no server is named "betta"; did you mean "beta"?`, "a project cannot approve")
 	c := d.connect(modern, a.Token)
 	equal(t, c.names("tools"), "alpha_t")

@@ -51,17 +51,23 @@ func (term *terminal) shows(parts ...string) {
 	term.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		screen := term.tmux("capture-pane", "-p")
-		squeezed := strings.Join(strings.Fields(screen), " ")
-		i := slices.IndexFunc(parts, func(part string) bool {
-			text, absent := strings.CutPrefix(part, "!")
-			return strings.Contains(squeezed, text) == absent
-		})
-		if i < 0 {
+		if missing := firstMissing(screen, parts); missing == "" {
 			return
 		} else if time.Now().After(deadline) {
-			term.t.Fatalf("still waiting for %q in:\n%s", parts[i], screen)
+			term.t.Fatalf("still waiting for %q in:\n%s", missing, screen)
 		}
 	}
+}
+
+// firstMissing returns the first of parts that does not hold of text, in which any white space counts as one space.
+func firstMissing(text string, parts []string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	for _, part := range parts {
+		if wanted, absent := strings.CutPrefix(part, "!"); strings.Contains(text, wanted) == absent {
+			return part
+		}
+	}
+	return ""
 }
 
 // shoot saves the screen with its colours, if $SCREENSHOTS names a folder.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/disk"
+	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/printable"
 )
 
 // buffer is a loaded buffer at one moment. Agents get the fields with JSON names.
@@ -154,7 +155,7 @@ func readBuffer(c *call, in readBufferInput) (text, error) {
 	}
 
 	out := make([]byte, 0, len(e.Text)+8*strings.Count(e.Text, "\n")+len(b.Name)+64)
-	out = fmt.Appendf(out, "# buffer %d %s (%d lines)", b.ID, printable(cmp.Or(b.Name, "[No Name]")), b.Lines)
+	out = fmt.Appendf(out, "# buffer %d %s (%d lines)", b.ID, printable.Line(cmp.Or(b.Name, "[No Name]")), b.Lines)
 	number := int64(first)
 	for line := range strings.SplitSeq(e.Text, "\n") {
 		out = append(append(strconv.AppendInt(append(out, '\n'), number, 10), '\t'), line...)

@@ -3,16 +3,14 @@ package editor
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/disk"
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/link"
+	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/printable"
 )
 
 // Each argument is shortened by itself, so that a long one cannot hide another.
@@ -30,7 +28,7 @@ func (c *call) admissionPrompt() link.Prompt {
 		c.client() + " wants to use this editor, but was not started from it.",
 		"",
 		"  Its first call:     " + c.name,
-		"  Working directory:  " + printable(c.policy.Cwd),
+		"  Working directory:  " + printable.Line(c.policy.Cwd),
 		"",
 		extent,
 		"Your auto_approve settings still decide what it must ask for.",
@@ -60,14 +58,14 @@ func (c *call) callPrompt(places []string) link.Prompt {
 		encoder := json.NewEncoder(&value)
 		encoder.SetEscapeHTML(false)
 		_ = encoder.Encode(values[name]) // it came from JSON
-		arguments = append(arguments, "  "+printable(name+": "+shorten(strings.TrimSpace(value.String()), shownValueRunes)))
+		arguments = append(arguments, "  "+printable.Line(name+": "+shorten(strings.TrimSpace(value.String()), shownValueRunes)))
 	}
 
 	if len(outside) > 0 && c.tier != write && c.caller.Chat != "" {
 		outside = append(outside, "If you allow it, this chat may read the same again without asking.")
 	}
 	if c.project == "" {
-		section("Not in a project (the working directory is "+printable(c.policy.Cwd)+"):", outside)
+		section("Not in a project (the working directory is "+printable.Line(c.policy.Cwd)+"):", outside)
 	} else {
 		section("Outside the working directory:", outside)
 	}
@@ -80,11 +78,11 @@ func describe(place, name string) string {
 	if disk.IsDir(place) {
 		name += " (a directory)"
 	}
-	return printable(name)
+	return printable.Line(name)
 }
 
 func (c *call) client() string {
-	return printable(shorten(cmp.Or(c.caller.Client, "An agent"), shownClientRunes))
+	return printable.Line(shorten(cmp.Or(c.caller.Client, "An agent"), shownClientRunes))
 }
 
 // shortName returns a place as the user would type it.
@@ -100,17 +98,4 @@ func shorten(text string, limit int) string {
 		return string(runes[:limit/2]) + "…" + string(runes[len(runes)-limit/2:])
 	}
 	return text
-}
-
-// printable spells out whatever could start a line, reorder text or hide in it.
-func printable(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			shown.WriteRune(r)
-		} else {
-			fmt.Fprint(&shown, strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return shown.String()
 }

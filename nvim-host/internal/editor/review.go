@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/link"
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/patch"
+	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/printable"
 )
 
 // proposal is an edit that has not been made yet.
@@ -46,7 +47,7 @@ func (c *call) carryOut(review bool, propose func() (proposal, error)) (userChan
 		kept := p.after
 		if p.note != "" || !slices.Equal(p.before, p.after) {
 			answer, err := c.ask(link.Review{
-				Client: c.client(), Name: printable(c.shortName(p.place)), Note: p.note, Buffer: p.buffer, Before: p.before, After: p.after,
+				Client: c.client(), Name: printable.Line(c.shortName(p.place)), Note: p.note, Buffer: p.buffer, Before: p.before, After: p.after,
 			})
 			if err != nil {
 				return err

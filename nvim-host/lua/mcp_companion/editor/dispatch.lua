@@ -57,12 +57,9 @@ function M.approves(tool, arguments, ctx)
   return false
 end
 
----Tells the user something, in one line, as more would stop the editor at a prompt.
 ---@param message string
 function M.warn(message)
-  vim.schedule(function()
-    vim.notify(vim.fn.strcharpart("MCP: " .. message:gsub("%c", " "), 0, vim.v.echospace), vim.log.levels.WARN)
-  end)
+  require("mcp_companion.log").add("warn", message)
 end
 
 return M

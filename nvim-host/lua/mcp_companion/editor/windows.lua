@@ -50,8 +50,8 @@ local function place(buf)
       return win
     end
   end
-  local win = vim.tbl_filter(function(win)
-    return holds_code(win) and not vim.wo[win].winfixbuf
+  local win = vim.tbl_filter(function(other)
+    return holds_code(other) and not vim.wo[other].winfixbuf
   end, wins)[1] or (settings.no_code_window == "replace" and wins[1])
   if not win then
     api.nvim_set_current_win(wins[1] or 0)

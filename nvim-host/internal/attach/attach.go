@@ -1,0 +1,185 @@
+// Package attach keeps one editor attached to the shared daemon: it holds the
+// reference, lends the editor, binds its chats, and follows the daemon's restarts.
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
+)
+
+// Daemon is the editor's hold on the daemon. Set its fields, and then call Run. It is
+// safe for concurrent use.
+type Daemon struct {
+	Shim    control.Shim
+	Bearer  string
+	Timeout time.Duration // for the daemon to start
+	Log     *slog.Logger
+	Report  func(State) // hears of each change
+
+	changing sync.Mutex // held while the daemon is told of the editor
+
+	mu       sync.Mutex
+	editor   control.Editor  // it has no socket if it is not lent
+	chats    map[string]bool // by token: whether it is worth launching a daemon for
+	current  *control.Attachment
+	warned   map[string]bool
+	attached chan struct{} // tells Run that a command has attached
+}
+
+// Init must come before all else. The chats are those that an earlier host had opened.
+func (d *Daemon) Init(editor control.Editor, chats []string) {
+	d.editor, d.chats, d.warned, d.attached = editor, map[string]bool{}, map[string]bool{}, make(chan struct{}, 1)
+	for _, token := range chats {
+		d.chats[token] = true
+	}
+}
+
+// Client returns one for the daemon that was last attached to.
+func (d *Daemon) Client() (*control.Client, error) {
+	a := d.attachment()
+	if a == nil {
+		return nil, errors.New("the combiner has not been started")
+	}
+	return d.clientOf(a), nil
+}
+
+func (d *Daemon) clientOf(a *control.Attachment) *control.Client {
+	return &control.Client{BaseURL: clienttoken.Base(a.URL), Bearer: d.Bearer}
+}
+
+// Start attaches, launching the daemon if none is running.
+func (d *Daemon) Start(ctx context.Context) (*control.Client, error) {
+	a, err := d.start(ctx, "", "")
+	if err != nil {
+		return nil, err
+	}
+	return d.clientOf(a), nil
+}
+
+func (d *Daemon) start(ctx context.Context, project, token string) (*control.Attachment, error) {
+	limited, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
+	a, err := d.Shim.Start(limited, project, token)
+	if err != nil && errors.Is(limited.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the combiner has not started within %s, which is combiner.startup_timeout", d.Timeout)
+	} else if err != nil {
+		return nil, err
+	}
+	return a, d.adopt(ctx, a)
+}
+
+// Restart replaces the daemon. Without force it refuses if other clients use that.
+func (d *Daemon) Restart(ctx context.Context, force bool) error {
+	a, err := d.Shim.Restart(ctx, force)
+	if err != nil {
+		return err
+	}
+	return d.adopt(ctx, a)
+}
+
+// adopt makes a daemon the current one, and introduces the editor to it.
+func (d *Daemon) adopt(ctx context.Context, a *control.Attachment) error {
+	d.mu.Lock()
+	for _, warning := range a.Warnings {
+		if !d.warned[warning] {
+			d.warned[warning] = true
+			d.Log.Warn(warning)
+		}
+	}
+	d.current = a
+	d.mu.Unlock()
+	if err := d.introduce(ctx, d.clientOf(a)); err != nil {
+		return err
+	}
+	select {
+	case d.attached <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// introduce can be repeated: the daemon keeps what it is told, even through a crash.
+func (d *Daemon) introduce(ctx context.Context, client *control.Client) error {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	d.mu.Lock()
+	editor, tokens := d.editor, slices.Collect(maps.Keys(d.chats))
+	d.mu.Unlock()
+	if editor.Socket == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
+	if err := client.RegisterEditor(ctx, editor); err != nil {
+		return fmt.Errorf("the editor could not be registered: %w", err)
+	}
+	for _, token := range tokens {
+		if err := client.Bind(ctx, token, editor.InstanceID); err != nil {
+			return fmt.Errorf("a chat could not be bound to the editor: %w", err)
+		}
+	}
+	return nil
+}
+
+// Move tells the daemon of the editor's new folder.
+func (d *Daemon) Move(ctx context.Context, cwd, name string) {
+	d.mu.Lock()
+	d.editor.Cwd, d.editor.Name = cwd, name
+	d.mu.Unlock()
+	if client, err := d.Client(); err == nil {
+		_ = d.introduce(ctx, client) // one that is down hears of it when it is back
+	}
+}
+
+// OpenChat puts a project's filter in force for a chat, and binds that to the editor.
+// While a chat is open that needs the daemon, one that ends is launched again.
+func (d *Daemon) OpenChat(ctx context.Context, project, token string, needsDaemon bool) (*control.Attachment, error) {
+	d.mu.Lock()
+	_, wasOpen := d.chats[token]
+	d.chats[token] = needsDaemon
+	d.mu.Unlock()
+	a, err := d.start(ctx, project, token)
+	if err != nil && !wasOpen {
+		d.CloseChat(context.WithoutCancel(ctx), token)
+	}
+	return a, err
+}
+
+// CloseChat unbinds a chat. Its filter stays, in case something still uses its token.
+func (d *Daemon) CloseChat(ctx context.Context, token string) {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	d.mu.Lock()
+	delete(d.chats, token)
+	d.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, goodbyeTime)
+	defer cancel()
+	if client, err := d.Client(); err == nil {
+		_ = client.Unbind(ctx, token) // failing that, it goes with the editor
+	}
+}
+
+// goodbyeTime is less than the two seconds for which an exiting Neovim waits for us.
+const goodbyeTime = 1500 * time.Millisecond
+
+// Release takes the editor back, and drops its reference. Should that fail, the
+// daemon and its supervisor find out by themselves.
+func (d *Daemon) Release() {
+	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTime)
+	defer cancel()
+	if client, err := d.Client(); err == nil {
+		var both sync.WaitGroup
+		both.Go(func() { _ = client.DeregisterEditor(ctx, d.editor.InstanceID) })
+		both.Go(func() { _ = d.Shim.Stop(ctx) })
+		both.Wait()
+	}
+}

@@ -1,0 +1,54 @@
+// Package nvimhost is the Neovim plugin. Its Lua is in lua/, its help in doc/, and
+// the program that the Lua starts in cmd/.
+package nvimhost
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/mcpcombiner/mcp-combiner/combiner/control"
+)
+
+//go:embed lua doc
+var embedded embed.FS
+
+// Install puts the plugin in a package of its own, which Neovim finds unasked.
+func Install(out io.Writer) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return plugin(self).Install(out)
+}
+
+// Uninstall undoes [Install].
+func Uninstall(out io.Writer) error { return plugin("").Uninstall(out) }
+
+// Matches reports whether the plugin in dir has the Lua that this program was built with.
+func Matches(dir string) bool {
+	for name, text := range control.Unpack(embedded, "lua", "lua/") {
+		if installed, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(installed, text) {
+			return false
+		}
+	}
+	return true
+}
+
+func plugin(program string) *control.Plugin {
+	const folder = "mcp-combiner/start/mcp-combiner/"
+	files := control.Unpack(embedded, "lua", folder+"lua/")
+	maps.Copy(files, control.Unpack(embedded, "doc", folder+"doc/"))
+	files[folder+"host-program"] = []byte(program + "\n")
+	// Neovim's folder is the same on macOS, unlike the one that XDG libraries give there.
+	data := cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(os.Getenv("HOME"), ".local", "share"))
+	return &control.Plugin{
+		Client: "Neovim", Dir: filepath.Join(data, cmp.Or(os.Getenv("NVIM_APPNAME"), "nvim"), "site", "pack"),
+		Files: files, Marked: []string{folder + "doc/mcp-companion.txt"},
+		Next: `Put require("mcp_companion").setup() in your init.lua, if it is not there, and see :help mcp-companion.`,
+	}
+}
