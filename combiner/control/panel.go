@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 )
 
 // Panel is the body of GET /panel: the combiner's state as lines that any
@@ -60,6 +61,9 @@ const (
 	Bad  Tone = "bad"
 )
 
+// PanelWait is the longest that the daemon waits for a change.
+const PanelWait = 30 * time.Second
+
 // PanelQuery is the parameters of GET /panel.
 type PanelQuery struct {
 	Token  string   // of the chat whose filter and calls to show; "" for no filter and all calls
@@ -67,7 +71,7 @@ type PanelQuery struct {
 	Open   []string // the servers whose tools to show
 	Width  int      // in columns, at which notes are wrapped; 0 for none
 	Calls  int      // how many to show
-	// After, if it is the present version, has the response wait for the next, for up to 30 s.
+	// After, if it is the present version, has the response wait for the next, for up to [PanelWait].
 	After string
 }
 
@@ -96,6 +100,8 @@ type PanelOutcome struct {
 
 // Panel returns the lines of a panel.
 func (c *Client) Panel(ctx context.Context, q PanelQuery) (*Panel, error) {
+	ctx, cancel := context.WithTimeout(ctx, PanelWait+5*time.Second) // or a hung daemon would look like a quiet one
+	defer cancel()
 	query := url.Values{
 		"token": {q.Token}, "search": {q.Search}, "open": q.Open, "after": {q.After},
 		"width": {strconv.Itoa(q.Width)}, "calls": {strconv.Itoa(q.Calls)},

@@ -155,7 +155,7 @@ func TestClaudeCodeEditsABufferFromMCPAgent(t *testing.T) {
 	m := newModel(t)
 	m.willCall("neovim_edit_buffer", editBuffer("wörld", "世界"))
 	claude := h.claudeCommand(m, "-p", "Go on.", "--allowedTools", "mcp__plugin_mcp-combiner_mcp-combiner")
-	h.env = append(claude.Env, "TMPDIR="+t.TempDir())
+	h.env = h.withEnv(claude.Env...).withEnv("TMPDIR=" + t.TempDir()).env
 	h.project("p", `{"disabled_servers": ["hidden"]}`)
 	v := h.editing("p", "hello wörld\n", `{ combiner = { auth_token = "s3cret" } }`)
 	d.bearer = "s3cret"

@@ -40,9 +40,13 @@ func TestWherePiFindsItsCombiner(t *testing.T) {
 	goesTo(h.withEnv("PI_MCP_COMBINER_MANAGE=false"), own+"/pi-session", control.HostOwned)
 	for _, file := range []string{".agents/mcp.json", ".agents/mcp/mcp.json", "pi/mcp.json", "project/.mcp.json", "project/.pi/mcp.json", "project/sub/.mcp.json"} {
 		url := other + "/chat" + strings.ReplaceAll(file, "/", "-")
-		h.write(file, ladderFile(object{"url": url}))
+		if h.write(file, ladderFile(object{"url": url})); strings.HasPrefix(file, "project/") { // which cannot name the chat
+			url = other + "/pi-session"
+		}
 		goesTo(h, url, control.HostOwned)
 	}
+	contains(t, fmt.Sprint(h.attachPi().Warnings), "a project cannot choose the chat", "pi/mcp.json:1: mcpServers.mcp-combiner.url: Pi connects here by itself")
+	contains(t, fmt.Sprint(h.withEnv("PI_MCP_COMBINER_URL=http://127.0.0.1:"+fixedPort(t)[1]).attachPi().Warnings), "because of $PI_MCP_COMBINER_URL")
 	h.write("pi/extensions/mcp-combiner.json", `{"url": "`+other+`/from-the-settings"}`)
 	goesTo(h, other+"/from-the-settings", control.HostOwned)
 	h = h.withEnv("PI_MCP_COMBINER_URL=" + own + "/from-the-variable")
@@ -86,11 +90,11 @@ func TestPisLayersAndTheirFaults(t *testing.T) {
 	h.write("project/.pi/mcp.json", ladderFile(object{"combiner": object{"directTools": "search"}}))
 	contains(t, h.attachPi().URL, "?direct=&view=both")
 
-	h.write("project/.pi/mcp.json", ladderFile(object{"combiner": object{"directTools": true}}))
+	h.write("project/.pi/mcp.json", ladderFile(object{"combiner": object{"directTools": true, "prompt": true}}))
 	h.write(settings, `{"toolName": "no spaces", "mcpFooterStatus": "loud", "notfy": false}`)
 	a = h.withEnv("PI_MCP_COMBINER_MANAGE=maybe").attachPi()
 	equal(t, a.Pi.ToolName+" "+a.Pi.Footer, "mcp full")
-	contains(t, strings.Join(a.Warnings, "\n"), "toolName: a tool's name is", `found "loud"`, `did you mean "notify"`, "directTools: expected a list", "$PI_MCP_COMBINER_MANAGE")
+	contains(t, strings.Join(a.Warnings, "\n"), "toolName: a tool's name is", `found "loud"`, `did you mean "notify"`, `did you mean "prompts"`, "directTools: expected a list", "$PI_MCP_COMBINER_MANAGE")
 	h.write(settings, `{"toolName"`)
 	contains(t, fmt.Sprint(h.attachPi().Warnings), "mcp-combiner.json:1", "the defaults are used")
 }

@@ -67,12 +67,12 @@ func TestPiPromptsQuestionsAndVerbs(t *testing.T) {
 	f := newFake(t, kind{legacy, "stdio"}, "ask", `{"name":"look","inputSchema":{},"annotations":{"readOnlyHint":true}}`)
 	f.setList("prompts", `{"name":"review","arguments":[{"name":"what","required":true},{"name":"tone"},{"name":"to"}]}`)
 	f.on(wire.GetPrompt, func(r *request) {
-		r.reply(`{"messages":[{"role":"user","content":{"type":"text","text":` + string(wire.String("Review "+r.at("params", "arguments"))) + `}}]}`)
+		r.reply(`{"messages":[{"role":"user","content":{"type":"text","text":` + string(wire.String("Re\x1bview "+r.at("params", "arguments"))) + `}}]}`)
 	})
 	f.on("ask", func(r *request) {
 		r.replyText(r.ask(wire.Elicit, `{"message":"Deploy?\u001b[2J","requestedSchema":{"type":"object","required":["where","count","sure"],"properties":{`+
 			`"where":{"type":"string","oneOf":[{"const":"p","title":"Production"}]},"count":{"type":"integer","maximum":5},"sure":{"type":"boolean"},`+
-			`"note":{"type":"string"},"tags":{"type":"array","items":{"enum":["a","b"]}}}}}`))
+			`"note":{"type":"string"},"tags":{"type":"array","minItems":1,"items":{"enum":["a","b"]}}}}}`))
 	})
 	h, d := newPiHome(t, object{"servers": object{"my.hub": f.entry(), "bare": newFake(t, modernHTTP, "bash").entry("prefix", false)}, "directTools": []string{"*_ask", "*_late", "bash"}})
 	h.write(".pi/agent/settings.json", `{"defaultTools":["+codemode"]}`)
@@ -94,6 +94,7 @@ func TestPiPromptsQuestionsAndVerbs(t *testing.T) {
 	contains(t, strings.Join(p.dialogs, ""), "A whole number", "At most 5")
 	lacks(t, strings.Join(p.dialogs, ""), `\u001b`)
 	contains(t, p.call("_ask", "{}", "Production", "ESC"), "cancel")
+	contains(t, p.call("mcp", `{"tool":"my_hub_ask","args":"{}"}`, "Production", "3", "No", "", "Done"), "accept")
 
 	contains(t, strings.ReplaceAll(p.slash("/probe my_hub_look"), `\"`, `"`), `"exposure":"codemode"`, `"namespace":{"name":"my.hub"}`, `"readOnlyHint":true`)
 	contains(t, p.call("codemode", `{"code":"return (await tools.my_hub_look({})).content[0].text"}`), "ran look")

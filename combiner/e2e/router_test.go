@@ -205,7 +205,7 @@ func TestResourcesAsTools(t *testing.T) {
 	eachEra(t, func(t *testing.T, e era) {
 		f := newFake(t, modernHTTP, "t")
 		f.setList("resources", `{"name":"Release Notes.md","uri":"file:///notes","description":"What has changed"},{"name":"logo","uri":"file:///a.png"},{"name":"logo","uri":"file:///b.png"}`)
-		f.setList("resources/templates", `{"name":"user","uriTemplate":"db://users/{id}"}`)
+		f.setList("resources/templates", `{"name":"user","uriTemplate":"db://users/{id}{?since,until}"}`)
 		f.on(wire.ReadResource, func(r *request) {
 			if uri := r.at("params", "uri"); strings.Contains(uri, ".png") {
 				r.reply(`{"contents":[{"uri":` + uri + `,"mimeType":"image/png","blob":"AAAA"}]}`)
@@ -218,7 +218,8 @@ func TestResourcesAsTools(t *testing.T) {
 		equal(t, words(c.hits(`{"search":"release notes"}`))[0], "read_s_release_notes_md")
 		equal(t, c.call("mcp", `{"tool":"read_s_release_notes_md"}`).text(), "file:///notes")
 		equal(t, c.call("mcp", `{"tool":"read_s_user","args":{"id":"a/b"}}`).text(), "db://users/a%2Fb")
-		contains(t, c.call("mcp", `{"tool":"read_s_user","args":{"name":"x"}}`).text(), "read_s_user(args: { id?: string })")
+		contains(t, c.call("mcp", `{"tool":"read_s_user","args":{"id":"a","name":"x"}}`).text(), "read_s_user(args: {")
+		contains(t, c.call("mcp", `{"tool":"read_s_user","args":{"since":"x"}}`).text(), "do not fit", "id: string", "until?: string")
 		logos := words(c.hits(`{"search":"logo"}`))
 		equal(t, len(logos), 2)
 		equal(t, c.call(logos[1], "{}").at("result", "content"), `[{"type":"image","data":"AAAA","mimeType":"image/png"}]`)
@@ -234,6 +235,38 @@ func TestResourcesAsTools(t *testing.T) {
 		f.notify(wire.Resources.Changed(), "{}")
 		eventually(t, "the index is new", func() bool { return c.hits(`{"search":"roadmap"}`) == "read_s_roadmap" })
 	})
+}
+
+func TestRulesForToolsAlsoWithholdReaders(t *testing.T) {
+	t.Parallel()
+	servers := object{}
+	for name, rules := range map[string][]any{
+		"open": nil, "pinned": {"pin", true}, "filtered": {"toolFilter", []string{"t"}}, "let": {"toolFilter", []string{"read_*"}},
+		"denied": {"permissions", object{"deny": []string{"read_plans"}}}, "asked": {"permissions", object{"default": "elicit"}},
+	} {
+		f := newFake(t, modernHTTP, "t")
+		f.setList("resources", `{"name":"plans","uri":"file:///plans"}`)
+		servers[name] = f.entry(rules...)
+	}
+	c := start(t, servers).connect(modern, routed+"&direct=read_*")
+	equal(t, set(words(c.names("tools"))...), "mcp read_let_plans read_open_plans")
+	equal(t, set(words(c.hits(`{"search":"plans"}`))...), "read_let_plans read_open_plans")
+	for _, server := range words("pinned filtered denied asked") {
+		contains(t, c.call("mcp", `{"tool":"read_`+server+`_plans"}`).text(), "nknown tool")
+		contains(t, c.call("read_"+server+"_plans", "{}").text(), "nknown tool")
+	}
+}
+
+func TestTheRouterTakesAServerAndItsOwnName(t *testing.T) {
+	t.Parallel()
+	d := start(t, object{"a": newFake(t, modernHTTP, "t").entry(), "b": newFake(t, modernHTTP, "u").entry(), "off": with(mockServer(), "disabled", true)})
+	c := d.connect(modern, routed)
+	equal(t, c.call("mcp", `{"server":"a","tool":"t"}`).text()+c.call("mcp", `{"server":"a","tool":"a_t"}`).text(), "ran tran t")
+	contains(t, c.call("mcp", `{"server":"b","describe":"u"}`).text(), "b_u(")
+	contains(t, c.call("mcp", `{"server":"b","tool":"a_t"}`).text(), "a tool of server 'a', not of 'b'")
+	contains(t, c.call("mcp", `{"server":"A","tool":"a_t"}`).text(), "no server 'A'; it has a, b")
+	contains(t, d.ctl("search", "--server", "off").stderr, "as it is disabled")
+	equal(t, d.ctl("search", "t", "--limit", "0").code, 2)
 }
 
 func TestSearchAndDescribeFromTheShell(t *testing.T) {

@@ -81,7 +81,7 @@ export class Connection {
   private explain(error: unknown): unknown {
     const { base, bearer_variable } = this.attachment.pi;
     if (error instanceof McpAuthRequiredError) return new Error(`unauthorized: set ${bearer_variable} to the combiner's bearer token`);
-    if (isRefused(error)) return new Error(`no combiner answers at ${base}`);
+    if (isRefused(error) || (error as Error).name === "TimeoutError") return new Error(`no combiner answers at ${base}`);
     return error instanceof TypeError && error.cause ? new Error(`the connection to the combiner at ${base} failed: ${String(error.cause)}`) : error;
   }
 

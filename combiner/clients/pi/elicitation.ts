@@ -89,7 +89,7 @@ class Dialogs {
   /** Returns undefined for a field that is left out. */
   private fill(title: string, field: Field, required: boolean): Promise<unknown> {
     const choices: [string, unknown][] | undefined = field.type === "boolean" ? [["Yes", true], ["No", false]] : choicesOf(field);
-    if (field.type === "array") return this.chooseSeveral(title, field);
+    if (field.type === "array") return this.chooseSeveral(title, field, required);
     if (!choices) return this.type(title, field, required);
     const defaultFirst = choices.toSorted((a, b) => Number(b[1] === field.default) - Number(a[1] === field.default));
     return this.choose(title, required ? defaultFirst : [...defaultFirst, ["Skip", undefined]]);
@@ -103,13 +103,14 @@ class Dialogs {
     return chosen ? chosen[1] : dismissed;
   }
 
-  private async chooseSeveral(title: string, field: Field): Promise<unknown> {
+  private async chooseSeveral(title: string, field: Field, required: boolean): Promise<unknown> {
     const chosen = new Set<unknown>(Array.isArray(field.default) ? field.default : []);
     for (let fault = ""; ; ) {
       const boxes = (choicesOf(field.items) ?? []).map(([label, value]): [string, unknown] => [`[${chosen.has(value) ? "x" : " "}] ${label}`, value]);
       const value = await this.choose(`${title}\n${fault}`.trim(), [...boxes, ["Done", chosen]]);
       fault = value === chosen ? outside(chosen.size, field.minItems, field.maxItems) : "";
       if (value === dismissed) return value;
+      if (fault && chosen.size === 0 && !required) return undefined;
       if (value === chosen && !fault) return [...chosen];
       if (value !== chosen && !chosen.delete(value)) chosen.add(value);
     }

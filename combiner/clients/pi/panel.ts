@@ -126,6 +126,8 @@ export class PanelView implements Component {
       this.clearSearch();
     } else if ((key === "enter" || key === "c") && row?.copy) {
       this.report(copyToClipboard(row.copy).then(() => `Copied ${row.copy}`));
+    } else if (action && row?.kind === "item") {
+      this.message = plain(`That key acts on a whole server; move up to ${row.server}.`);
     } else if (action && row?.server) {
       this.message = plain(`Working on ${row.server}…`);
       const body = { action, server: row.server, token: this.session.attachment.token };

@@ -77,6 +77,7 @@ export class Prompts {
     const labelled = messages.some(({ role }) => role !== "user");
     const content = messages.flatMap(({ role, content }) => toLlmContent({ content: labelled ? [{ type: "text", text: `[${role}]` }, content] : [content] }));
     if (content.length === 0) throw new Error("the prompt is empty");
+    for (const block of content) if (block.type === "text") block.text = plain(block.text); // Pi draws a user's message as it is
     this.session.pi.sendUserMessage(content, ctx.isIdle() ? {} : { deliverAs: "followUp" });
     if (ctx.hasUI) return;
     // `pi -p` exits when the command returns, and nothing tells whether the turn is going to begin.

@@ -14,6 +14,8 @@ import { Tools, uiKey } from "./tools.ts";
 
 /** The time between attempts to reach a daemon that has gone, in milliseconds. */
 const retryGap = 1000;
+/** A little over control.PanelWait, after which even a quiet daemon answers. */
+const panelTimeout = 35_000;
 
 export class Session {
   readonly pi: ExtensionAPI;
@@ -98,7 +100,7 @@ export class Session {
   /** Returns the chat's panel; given a version, once it is no longer that. */
   panel({ open = [], ...rest }: Query, signal: AbortSignal): Promise<Panel> {
     const query = new URLSearchParams([...Object.entries({ ...rest, token: this.attachment.token }), ...open.map((name) => ["open", name])].map((pair) => pair.map(String)));
-    return this.connection.rest(`/panel?${query}`, signal);
+    return this.connection.rest(`/panel?${query}`, AbortSignal.any([signal, AbortSignal.timeout(panelTimeout)]));
   }
 
   /** Shows the panel, or why there is none, at each change until signal is aborted. */

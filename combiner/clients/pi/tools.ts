@@ -45,6 +45,12 @@ async function saveOutput(data: string | Uint8Array, extension: string): Promise
   return path;
 }
 
+/** Some models write the router's "args" as JSON text, which Pi would refuse before the daemon could read it. */
+function parseArgs(given: unknown): object {
+  const { args } = given as { args?: unknown };
+  return typeof args === "string" ? { ...(given as object), args: JSON.parse(args || "{}") as unknown } : (given as object);
+}
+
 export class Tools {
   private readonly session: Session;
   /** What Pi has been given, and as JSON to tell a change by. */
@@ -56,7 +62,8 @@ export class Tools {
   }
 
   registerRouter(router: Tool): void {
-    this.register({ ...this.define(router, this.session.settings.tool_name), outputSchema: undefined, promptSnippet: "Search, describe and call MCP tools" });
+    const definition = this.define(router, this.session.settings.tool_name);
+    this.register({ ...definition, outputSchema: undefined, promptSnippet: "Search, describe and call MCP tools", prepareArguments: parseArgs });
   }
 
   async update(client: McpClient): Promise<void> {

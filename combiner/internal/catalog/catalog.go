@@ -33,6 +33,7 @@ type Entry struct {
 	Item      wire.Object   // its definition as published, schemas repaired
 	Mirrors   []wire.Mirror // for a tool
 	Hidden    Hidden
+	ReadsAs   string // for a [Reader], its name less its server's, which is what patterns match
 
 	// These are what a tool says of MCP Apps.
 	Widget                     string // the server's own URI of the widget that it binds, or ""

@@ -17,6 +17,7 @@ type Reader struct {
 	*Entry                         // its definition as a tool; Own is the server's URI
 	URI      string                // as published
 	Template *uritemplate.Template // nil unless URI is one, whose variables are the tool's parameters
+	Required []string              // those of them that the URI cannot do without
 }
 
 // readers is all of a catalog's readers.
@@ -46,6 +47,7 @@ func (c *Catalog) makeReaders(maxName int) *readers {
 				if reader := newReader(resource, list); reader != nil {
 					words := strings.FieldsFunc(strings.ToLower(legal(resource.Item.Get("name").Text())), func(r rune) bool { return r == '_' || r == '-' })
 					reader.Published = ReaderPrefix + strings.Join(append([]string{section.label}, words...), "_")
+					reader.ReadsAs = ReaderPrefix + strings.Join(words, "_")
 					all.list = append(all.list, reader)
 					wanted[reader.Published]++
 				}
@@ -66,7 +68,7 @@ func (c *Catalog) makeReaders(maxName int) *readers {
 // newReader returns a reader that has no name yet, or nil for a malformed template.
 func newReader(resource *Entry, list wire.List) *Reader {
 	reader := &Reader{Entry: &Entry{Server: resource.Server, Own: resource.Own}, URI: resource.Published}
-	variables := wire.Object{}
+	variables, parameters := wire.Object{}, wire.Object{}.With("type", wire.String("object"))
 	if list == wire.Templates {
 		var err error
 		if reader.Template, err = uritemplate.New(reader.URI); err != nil {
@@ -74,7 +76,13 @@ func newReader(resource *Entry, list wire.List) *Reader {
 		}
 		for _, name := range reader.Template.Varnames() {
 			variables = variables.With(name, wire.Raw(`{"type":"string"}`))
+			if isRequired(reader.URI, name) {
+				reader.Required = append(reader.Required, name)
+			}
 		}
+	}
+	if parameters = parameters.With("properties", variables.Raw()); reader.Required != nil {
+		parameters = parameters.With("required", wire.Marshal(reader.Required))
 	}
 	verb := "Read the resource "
 	if strings.HasPrefix(resource.Own, WidgetScheme) {
@@ -83,7 +91,21 @@ func newReader(resource *Entry, list wire.List) *Reader {
 	about := cmp.Or(resource.Item.Get("description").Text(), resource.Item.Get("title").Text())
 	reader.Item = wire.Object{}.With("name", wire.String("")).
 		With("description", wire.String(strings.TrimSpace(verb+reader.URI+". "+about))).
-		With("inputSchema", wire.Object{}.With("type", wire.String("object")).With("properties", variables.Raw()).Raw()).
+		With("inputSchema", parameters.Raw()).
 		With("annotations", wire.Raw(`{"readOnlyHint":true}`))
 	return reader
+}
+
+// isRequired reports whether a variable is in an expression with no operator, or
+// with "+". The others bring their own separator, and so can be left out.
+func isRequired(template, name string) bool {
+	for _, rest := range strings.Split(template, "{")[1:] {
+		expression, _, _ := strings.Cut(rest, "}")
+		for variable := range strings.SplitSeq(strings.TrimPrefix(expression, "+"), ",") {
+			if variable, _, _ = strings.Cut(strings.TrimSuffix(variable, "*"), ":"); variable == name && strings.IndexAny(expression, "#./;?&") != 0 {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -30,6 +30,7 @@ func aimAtPi(l *launcher, command *cobra.Command, pi *config.Pi) {
 		l.OnlyJoin = true
 	case pi.URL != nil || !pi.Manage:
 		l.Env[control.HostURLVariable], l.OnlyJoin = address.String(), !ours || !pi.Manage
+		l.HostSource = cmp.Or(pi.URLSource, "$"+control.VariablePrefix(config.PiClient)+"MANAGE")
 		l.Flags = append([]string{"--port", port}, l.Flags...)
 	}
 }

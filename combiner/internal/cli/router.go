@@ -45,7 +45,9 @@ func (a *app) searchCommand() *cobra.Command {
 	limit := command.Flags().Int("limit", router.DefaultHits, "the most `hits` to show")
 	return a.routerVerb(command, func(args []string) (map[string]any, error) {
 		arguments := map[string]any{"search": strings.Join(args, " "), "server": *server}
-		if command.Flags().Changed("limit") {
+		if *limit < 1 || *limit > router.MaxHits {
+			return nil, usagef("--limit must be from 1 to %d", router.MaxHits)
+		} else if command.Flags().Changed("limit") {
 			arguments["limit"] = *limit
 		}
 		if strings.TrimSpace(strings.Join(args, "")+*server) == "" {

@@ -24,6 +24,7 @@ const PiClient = "pi"
 type Pi struct {
 	control.Pi
 	URL         *url.URL // of the MCP endpoint; nil if none is set
+	URLSource   string   // the file or variable that has set it
 	Manage      bool     // it may launch the daemon
 	DirectTools Globs    // nil leaves them to the daemon's config
 	Warnings    []string
@@ -41,22 +42,29 @@ func LoadPi(dir string, env Environment) *Pi {
 		Adapter: "auto", ToolName: control.RouterTool, Footer: "full", FooterKey: "mcp", BearerVariable: clienttoken.BearerVariable,
 		Resources: true, Prompts: true, Instructions: true, AutoOpen: true, Notify: true, WarnLarge: true,
 	}}
-	if err := pi.read(filepath.Join(PiDir(env), "extensions", "mcp-combiner.json"), env, pi.readSettings); err != nil {
+	settings := filepath.Join(PiDir(env), "extensions", "mcp-combiner.json")
+	if err := pi.read(settings, env, pi.readSettings); err != nil {
 		pi.Warnings = append(pi.Warnings, fmt.Sprintf("%v; the defaults are used", err))
 	}
 	own := pi.URL
 	// [LoadProject] reports the files on the ladders that cannot be read.
 	for _, path := range userLadder(env) {
-		_ = pi.read(path, env, func(top *object) { pi.readEntry(ladderEntry(top), false) })
+		_ = pi.read(path, env, func(top *object) {
+			pi.readEntry(ladderEntry(top), path, false, filepath.Dir(path) == filepath.Clean(PiDir(env)))
+		})
 	}
 	var project []string
 	if dir != "" {
 		upwards(dir, func(dir string) bool { project = append(projectLadder(dir), project...); return false })
 	}
 	for _, path := range project {
-		_ = pi.read(path, nil, func(top *object) { pi.readEntry(ladderEntry(top), true) })
+		_ = pi.read(path, nil, func(top *object) {
+			pi.readEntry(ladderEntry(top), path, true, filepath.Base(filepath.Dir(path)) == ".pi")
+		})
 	}
-	pi.URL = cmp.Or(own, pi.URL)
+	if own != nil {
+		pi.URL, pi.URLSource = own, settings
+	}
 	pi.readVariables(env)
 	if strings.TrimSpace(env[pi.BearerVariable]) == "" && pi.BearerVariable != clienttoken.BearerVariable {
 		pi.Warnings = append(pi.Warnings, fmt.Sprintf(`$%s, which "bearerTokenEnv" names, is not set; $%s is used instead`, pi.BearerVariable, clienttoken.BearerVariable))
@@ -105,14 +113,25 @@ func (pi *Pi) readSettings(top *object) {
 }
 
 // readEntry reads our entry in an mcp.json. A project's comes with a cloned
-// repository, so it can neither send the bearer elsewhere nor choose another secret for it.
-func (pi *Pi) readEntry(entry *object, ofProject bool) {
+// repository, so it can neither send the bearer elsewhere, nor choose another secret for it,
+// nor name a chat that has the user's consent.
+func (pi *Pi) readEntry(entry *object, path string, ofProject, readByPi bool) {
 	address, variable := entry.take("url"), entry.take("bearerTokenEnv")
-	if before := pi.URL; address.present() && !ofProject {
+	before := pi.URL
+	if address.present() && !ofProject {
 		pi.setURL(address.text(), address.fail)
 	} else if address.present() && pi.setURL(address.written(), address.fail) && !origin.IsLoopback(pi.URL.Hostname()) {
 		pi.URL = before
 		address.fail("ignored, since a project can only name a combiner on this machine; $%sURL can name any", control.VariablePrefix(PiClient))
+	} else if pi.URL != before && (pi.URL.Path != clienttoken.Endpoint || pi.URL.RawQuery != "") {
+		pi.URL.Path, pi.URL.RawPath, pi.URL.RawQuery = clienttoken.Endpoint, "", ""
+		address.fail("only its host and port count, since a project cannot choose the chat")
+	}
+	if pi.URL != before {
+		pi.URLSource = path
+	}
+	if readByPi && address.present() && entry.take("enabled").kind() != 'f' {
+		address.warn(`Pi connects here by itself too, without the project's filter; add "enabled": false, or move the entry to another mcp.json`)
 	}
 	if name := variable.written(); name != "" && !ofProject {
 		pi.BearerVariable = name
@@ -130,6 +149,8 @@ func (pi *Pi) readEntry(entry *object, ofProject bool) {
 	case direct.present():
 		direct.fail(`expected a list of patterns, or "search" for none`)
 	}
+	block.take("servers") // [LoadProject] reads that
+	block.unknown(func(member node, _, meant string) { member.warn("unknown key, ignored%s", suggestion(meant)) })
 }
 
 func (pi *Pi) readVariables(env Environment) {
@@ -143,7 +164,10 @@ func (pi *Pi) readVariables(env Environment) {
 	}
 	read("ADAPTER", pi.setAdapter)
 	read("TOOL_NAME", pi.setToolName)
-	read("URL", pi.setURL)
+	before := pi.URL
+	if read("URL", pi.setURL); pi.URL != before {
+		pi.URLSource = "$" + control.VariablePrefix(PiClient) + "URL"
+	}
 	for ending, setting := range map[string]*bool{"MANAGE": &pi.Manage, "INSTRUCTIONS": &pi.Instructions, "NOTIFY": &pi.Notify} {
 		read(ending, func(value string, fail func(string, ...any)) bool {
 			on, err := parseSwitch(value)

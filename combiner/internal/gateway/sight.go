@@ -18,6 +18,8 @@ type Sight struct {
 	State  *chat.State
 	View   control.View
 	Direct config.Globs // the tools that are listed beside the router
+
+	config *config.Config
 }
 
 // Sight counts a request as a use of its chat, and returns what that may see once
@@ -32,7 +34,7 @@ func (g *Gateway) Glance(id chat.ID) *Sight {
 }
 
 func (snap *snapshot) sight(client *chat.Client, state *chat.State) *Sight {
-	s := &Sight{snap.Catalog, state, cmp.Or(client.View, state.View, snap.config.View, control.FullView), client.Direct}
+	s := &Sight{snap.Catalog, state, cmp.Or(client.View, state.View, snap.config.View, control.FullView), client.Direct, snap.config}
 	if s.Direct == nil {
 		s.Direct = snap.config.DirectTools
 	}
@@ -44,7 +46,9 @@ func (s *Sight) Sees(section *catalog.Section) bool { return policy.Sees(s.State
 
 // Shows reports whether the chat's model may see a tool.
 func (s *Sight) Shows(tool *catalog.Entry) bool {
-	return tool.Hidden == catalog.Listed && !tool.NotForModel && s.Sees(s.Section(tool.Server))
+	section := s.Section(tool.Server)
+	return tool.Hidden == catalog.Listed && !tool.NotForModel && s.Sees(section) &&
+		(tool.ReadsAs == "" || policy.OffersReader(s.config, section.Def, tool.ReadsAs))
 }
 
 // SetView chooses a chat's view; "" goes back to the config's.

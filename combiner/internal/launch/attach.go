@@ -31,7 +31,7 @@ const (
 const instructions = `Your MCP tools come through mcp-combiner, which fronts several servers.
 - A tool's name is your client's prefix, then "<server>_", then the tool's own name. Recognise a tool by how its name ends.
 - Before you say that something cannot be done, look through these tools, or call combiner__status to see the servers.
-- If one of them searches for tools (it is usually named mcp), most tools are not listed: search, describe and call them through it.
+- If one of them searches for tools (it is usually named mcp), most tools are not listed, even those named here: search, describe and call them through it.
 - The set can change. combiner__enable_server turns a server on for everyone, and combiner__session_enable_server for this chat alone.`
 
 // Attachment is a client's way to its daemon.
@@ -73,7 +73,7 @@ func (l *Launcher) Attach(ctx context.Context) (*Attachment, error) {
 		a := newAttachment(clienttoken.Base(hosted), flags.Bearer, control.HostOwned)
 		a.URL = hosted
 		if health, err := await(ctx, &a.Control, hostWait, func() bool { return !l.NoWait }); err != nil {
-			a.warn("%v; that is where $%s points, so start its owner or unset it", err, control.HostURLVariable)
+			a.warn("%v; because of %s none is launched here, so start that one or change the setting", err, cmp.Or(l.HostSource, "$"+control.HostURLVariable))
 		} else {
 			l.compare(a, health, flags)
 		}

@@ -35,6 +35,8 @@ type Launcher struct {
 
 	// OnlyJoin has a host's URL mean that nothing is launched, even if Flags has a port.
 	OnlyJoin bool
+	// HostSource is the setting from which that URL was put in Env, if it is not the host's own.
+	HostSource string
 
 	// The rest says how the daemon is to run, if we come to start it.
 	Flags   []string

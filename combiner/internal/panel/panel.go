@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// MaxWait is how long a request waits for a change.
-	MaxWait = 30 * time.Second
 	// leastGap keeps a watched daemon under load from drawing more than an eye can follow.
 	leastGap = 50 * time.Millisecond
 	// lookAgain catches what nothing announces: a server's output, and the steps of a login.
@@ -35,7 +33,7 @@ type Source struct {
 
 // Watch returns a chat's panel, once that is not the version in q.After or ctx has ended.
 func (s Source) Watch(ctx context.Context, id chat.ID, q control.PanelQuery) *control.Panel {
-	ctx, cancel := context.WithTimeout(ctx, MaxWait)
+	ctx, cancel := context.WithTimeout(ctx, control.PanelWait)
 	defer cancel()
 	for {
 		if q.After != "" {

@@ -92,6 +92,14 @@ func DecideFor(client *chat.Client, cfg *config.Config, state *chat.State, secti
 	}
 }
 
+// OffersReader reports whether a resource may be given to models as a tool of this
+// name. That is so only if a tool of the server's own would run unasked, and
+// never under a pin, which cannot cover it.
+func OffersReader(cfg *config.Config, def *config.Server, name string) bool {
+	return !def.Pin && (len(def.ToolFilter) == 0 || def.ToolFilter.Match(name)) &&
+		byPermissions(def, &def.Permissions, &cfg.Permissions, name).Action == config.Allow
+}
+
 // byPermissions goes through deny, elicit, allow and default. The lists of both
 // blocks count; of the defaults the server's wins.
 func byPermissions(def *config.Server, own, global *config.Permissions, name string) Decision {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/yosida95/uritemplate/v3"
@@ -134,7 +135,7 @@ func expand(reader *catalog.Reader, arguments wire.Object) (string, error) {
 			values.Set(name, uritemplate.String(string(value)))
 		}
 	}
-	if len(values) < len(arguments) || len(values) == 0 && len(reader.Template.Varnames()) > 0 {
+	if len(values) < len(arguments) || slices.ContainsFunc(reader.Required, func(name string) bool { return !values.Get(name).Valid() }) {
 		return "", fmt.Errorf("the arguments do not fit %s. %s", reader.URI, usage(reader.Entry))
 	}
 	return reader.Template.Expand(values)

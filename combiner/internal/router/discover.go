@@ -2,6 +2,7 @@ package router
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,7 +32,11 @@ func answer(text string, content any) wire.Object {
 // search finds the best tools for a query, or with none lists a server's. A limit of 0 is the default.
 func (r *Router) search(sight *gateway.Sight, query, server string, limit int) (wire.Object, error) {
 	if section := sight.Section(server); server != "" && (section == nil || !sight.Sees(section)) {
-		return nil, fmt.Errorf("this chat has no server '%.100s'; with no arguments, this tool shows those that it has", server)
+		return nil, noServer(sight, server)
+	} else if server != "" && len(section.Entries[wire.Tools]) == 0 {
+		if status := r.gateway.Health(true).Servers[server]; status.Disabled || status.Error != "" {
+			return nil, errors.New(strings.TrimSuffix(fmt.Sprintf("server '%s' has no tools, as it is %s: %s", server, status.State, status.Error), ": "))
+		}
 	}
 	ix := r.indexes.of(sight.Catalog)
 	visible := func(i int) bool { return (server == "" || ix.tools[i].Server == server) && sight.Shows(ix.tools[i]) }
@@ -63,6 +68,32 @@ func (r *Router) search(sight *gateway.Sight, query, server string, limit int) (
 		Hits []control.Hit `json:"hits"`
 		Hint string        `json:"hint"`
 	}{hits, hint}), nil
+}
+
+func noServer(sight *gateway.Sight, server string) error {
+	return fmt.Errorf("this chat has no server '%.100s'; it has %s", server, cmp.Or(serverNames(sight), "none with tools"))
+}
+
+// nameOn returns the published name of a server's tool. A hit has both that and the
+// server's own name for it, and a model may copy either.
+func nameOn(sight *gateway.Sight, server, name string) (string, error) {
+	section := sight.Section(server)
+	if section == nil || !sight.Sees(section) {
+		return "", noServer(sight, server)
+	}
+	tool := lookUp(sight, name)
+	if tool != nil && tool.Server == server {
+		return name, nil
+	}
+	for _, own := range section.Entries[wire.Tools] {
+		if own.Own == name && sight.Shows(own) {
+			return own.Published, nil
+		}
+	}
+	if tool != nil {
+		return "", fmt.Errorf("'%s' is a tool of server '%s', not of '%s'", name, tool.Server, server)
+	}
+	return name, nil
 }
 
 // lookUp returns the tool or reader of that name, or nil if the chat has none.

@@ -72,6 +72,14 @@ func listTools(sight *gateway.Sight, audience catalog.Audience, add func(*catalo
 
 // definitionFor names the chat's servers, by which a model knows when to search.
 func definitionFor(sight *gateway.Sight) wire.Object {
+	if names := serverNames(sight); names != "" {
+		return Definition().With("description", wire.String(description+" Servers: "+names+"."))
+	}
+	return Definition()
+}
+
+// serverNames lists those of the chat's servers that have tools.
+func serverNames(sight *gateway.Sight) string {
 	var names []string
 	size, more := 0, 0
 	for _, section := range sight.Sections {
@@ -85,8 +93,6 @@ func definitionFor(sight *gateway.Sight) wire.Object {
 	}
 	if more > 0 {
 		names = append(names, fmt.Sprint("and ", more, " more"))
-	} else if names == nil {
-		return Definition()
 	}
-	return Definition().With("description", wire.String(description+" Servers: "+strings.Join(names, ", ")+"."))
+	return strings.Join(names, ", ")
 }

@@ -96,6 +96,14 @@ func (r *Router) serve(ctx context.Context, call *upstream.Call, sight *gateway.
 			text[name] = strings.TrimSpace(value.Text())
 		}
 	}
+	for _, key := range []string{"tool", "describe"} {
+		if text[key] != "" && text["server"] != "" {
+			var err error
+			if text[key], err = nameOn(sight, text["server"], text[key]); err != nil {
+				return nil, err
+			}
+		}
+	}
 	switch {
 	case text["tool"] != "" && text["describe"] != "": // a model that only meant to look must not run it
 		return nil, errors.New(`give either "describe" or "tool", not both`)

@@ -148,6 +148,8 @@ func (d *Dialogs) fill(ctx context.Context, prompt string, field *jsonschema.Sch
 			return nil, err
 		} else if err = rules.Validate(value); err == nil {
 			return value, nil
+		} else if chosen, isList := value.([]any); isList && len(chosen) == 0 && !required {
+			return nil, nil
 		}
 		asked = prompt + " (" + strings.TrimPrefix(err.Error(), "validating root: ") + ")"
 	}

@@ -178,6 +178,9 @@ func (m *model) pressed(key string) tea.Cmd {
 	action := control.PanelAction{Server: row.Server, Token: m.query.Token}
 	if action.Action = map[string]control.Action{"e": control.Toggle, "s": control.ToggleSession, "x": control.Restart}[key]; action.Action == "" || row.Server == "" {
 		return nil
+	} else if row.Kind == control.ItemRow { // it would seem to be about the tool
+		m.message = "That key acts on a whole server; move up to " + plain.Line(row.Server) + "."
+		return nil
 	}
 	m.message = "Working on " + plain.Line(row.Server) + "…"
 	return func() tea.Msg {
