@@ -27,7 +27,8 @@ type Editor struct {
 type Binding struct {
 	Token      string `json:"token,omitempty"`
 	InstanceID string `json:"instance_id,omitempty"`
-	Action     string `json:"action,omitempty"` // in a response, what has been done
+	IfUnbound  bool   `json:"if_unbound,omitempty"` // leaves a chat that has an editor as it is
+	Action     string `json:"action,omitempty"`     // in a response, what has been done
 }
 
 // CallerKey holds an [EditorCaller] in the _meta of each request that the daemon
@@ -55,13 +56,13 @@ func (c *Client) DeregisterEditor(ctx context.Context, instanceID string) error 
 }
 
 // Bind makes a registered editor the one that a chat's calls go to.
-func (c *Client) Bind(ctx context.Context, token, instanceID string) error {
-	_, err := fetch[Binding](ctx, c, http.MethodPost, "/neovim/bind", Binding{Token: token, InstanceID: instanceID})
+func (c *Client) Bind(ctx context.Context, binding Binding) error {
+	_, err := fetch[Binding](ctx, c, http.MethodPost, "/neovim/bind", binding)
 	return err
 }
 
-// Unbind undoes Bind.
-func (c *Client) Unbind(ctx context.Context, token string) error {
-	_, err := fetch[Binding](ctx, c, http.MethodDelete, "/neovim/bind", Binding{Token: token})
+// Unbind undoes Bind; given an editor, only if the chat is bound to that.
+func (c *Client) Unbind(ctx context.Context, token, instanceID string) error {
+	_, err := fetch[Binding](ctx, c, http.MethodDelete, "/neovim/bind", Binding{Token: token, InstanceID: instanceID})
 	return err
 }

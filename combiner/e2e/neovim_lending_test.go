@@ -51,6 +51,15 @@ func TestTwoEditorsAndTheirChats(t *testing.T) {
 	blue.press("gn")
 	lacks(t, receive(t, result).text(), "blå")
 
+	// A chat keeps its folder, and stays with the editor that has resumed it.
+	red.command("tabnew | tcd ../blue")
+	equal(t, ofRed.call("neovim_read_file", `{"path":"a.txt"}`).text(), "rød 赤\n")
+	red.command("tabclose")
+	blue.awaitCallback(`mcp.open_chat({ token = "` + red.lua("return chat.token") + `" }, function(err) done(err, true) end)`)
+	red.lua("chat:close()")
+	red.says(":MCPReload<CR>", "reloaded")
+	contains(t, ofRed.call("neovim_read_buffer", "{}").text(), "blå")
+
 	// A crashed editor's chat does not land in the one that is left.
 	host := blue.hostPID()
 	must(t, syscall.Kill(host, syscall.SIGSTOP))
@@ -189,7 +198,8 @@ func TestNeovimInATerminal(t *testing.T) {
 	term.press("S", "j", "p")
 	term.shows("files [session off]", "github [project off]")
 	term.shoot("neovim-status")
-	term.press("q")
+	term.press("q", ":MCPRestartServer postgres", "Enter")
+	term.shows("… (:MCPStatus, l)", "!Press ENTER")
 
 	c := d.connect(modern, strings.TrimSpace(strings.TrimPrefix(h.read("p/url"), d.base+"/mcp/")))
 	lacks(t, c.names("tools"), "files_echo", "github_echo")

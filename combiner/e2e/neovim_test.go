@@ -60,22 +60,23 @@ func TestNeovimSaysWhatIsWrong(t *testing.T) {
 	h, d := newEditorHome(t, object{})
 	must(t, os.Remove(h.path(".config/mcp-combiner/servers.json")))
 	v := h.openEditor(h.project("p", ""), `{ cc = {}, colour = 1, log = { level = "loud" }, on_error = function(message) failure = message end,
-		combiner = { venv = "x", port = 80, auth_token = 12345, log = print, request_timeout = 0/0 }, native_servers = { neovim = { auto_approve = 3 } } }`)
+		combiner = { venv = "x", port = 80, auth_token = 12345, log = print, request_timeout = 0/0 }, native_servers = { neovim = { auto_approve = 3, enable = false } } }`)
 	v.awaits(`failure`, "no config file", "mcp-combiner/servers.json")
 	equal(t, v.lua(`return { mcp.statusline(), mcp.get_combiner() }`), `["MCP ✗"]`)
 	v.awaits(`said`, "MCP: no config file", "… (:MCPStatus, l)")
 	v.command("MCPLog")
 	v.shows("cc does nothing", "colour is not an option", "log.level must be", "combiner.venv does nothing", "combiner.port must be a number from 1024",
-		"combiner.auth_token must be a string", "combiner.log must be a table", "combiner.request_timeout must be", "neovim.auto_approve must be", "!12345")
+		"combiner.auth_token must be a string", "combiner.log must be a table", "combiner.request_timeout must be", "neovim.auto_approve must be",
+		"native_servers.neovim.enable is not an option", "set combiner.config", "!12345")
 	v.command("MCPStatus")
 	v.shows("✗ no config file", "r tries again")
 
 	// The editor's own place for a config is the last to be tried.
 	h.write(".config/nvim/mcphub/servers.json", string(wire.Marshal(object{"servers": object{"hub": mockServer()}})))
 	h.startEditor(h.dir, "")
+	v.awaits(`mcp.get_state().status`, "connected")
 	v.press("r")
 	v.shows("● hub ready")
-	v.awaits(`mcp.get_state().status`, "connected")
 	equal(t, *d.health().ConfigPath, h.path(".config/nvim/mcphub/servers.json"))
 
 	h.write(".local/share/nvim/site/pack/mcp-combiner/start/mcp-combiner/lua/mcp_companion/health.lua", "")
@@ -185,6 +186,29 @@ func TestNeovimStatusWindowAndProjectFile(t *testing.T) {
 	v.says(":MCPSaveProjectConfig<CR>", "is left as it is")
 }
 
+func TestTheProjectKeyGoesByTheChatsProject(t *testing.T) {
+	t.Parallel()
+	h, d := newEditorHome(t, object{"servers": object{"a": mockServer(), "b": mockServer()}})
+	h.write("p/.mcp.json", ladderFile(object{"combiner": object{"servers": object{"deny": []string{"a"}}}}))
+	v := h.startEditor(h.path("p"), "")
+	c := d.connect(modern, v.openChat())
+	v.lua(`vim.b.mcp_companion_chat = chat.token`)
+	v.command("cd " + h.project("q", "") + " | MCPStatus")
+	v.shows("a [project off]", "b ready")
+	v.says("p", "an mcp.json hides a")
+	v.says("jp", "hides b")
+	lacks(t, c.names("tools"), "a_echo", "b_echo")
+	contains(t, h.read("p/.mcp-companion.json"), `["b"]`)
+	v.says("p", "shows b.")
+	contains(t, c.names("tools"), "b_echo")
+
+	h.write("p/.mcp-companion.json", `{"adapters": {"claude": {"disabled_servers": ["b"]}}}`)
+	v.says("p", "hides b")
+	v.says("p", "shows b to new chats")
+	lacks(t, c.names("tools"), "a_echo", "b_echo")
+	equal(t, len(must1(os.ReadDir(h.path("q")))), 0)
+}
+
 func TestNeovimChatAPI(t *testing.T) {
 	t.Parallel()
 	f := newFake(t, kind{legacy, "stdio"}, "form", "link", "guarded", "slow", "stuck")
@@ -233,6 +257,14 @@ func TestNeovimChatAPI(t *testing.T) {
 	v.lua(`vim.ui.open = function(url) opened = url end`)
 	equal(t, v.awaitCallback(`chat:call_tool("f_link", {}, `+text+`)`, "Open it")+v.lua("return opened"), `{"action":"accept"}https://shop.example/pay`)
 	contains(t, v.awaitCallback(`chat:call_tool("f_guarded", {}, `+text+`)`, "Deny"), "was not run")
+
+	// A prompt waits for a lull in the typing, and one that is withdrawn meanwhile never shows.
+	v.lua(`timing = require("mcp_companion.editor.question").timing timing.listen, dialogs, listeners = 1e9, {}, vim.on_key()
+		vim.defer_fn(function() cancel = chat:call_tool("f_guarded", {}, error) end, 1100)`) // after which it is no longer the last form's
+	v.awaits(`vim.on_key() > listeners`, "true")
+	v.lua(`cancel()`)
+	v.awaits(`vim.on_key() == listeners and #dialogs`, "0")
+	v.lua(`timing.listen = 0`)
 	equal(t, v.awaitCallback(`chat:call_tool("f_guarded", {}, `+text+`)`, "Allow for session"), "ran guarded")
 
 	v.lua(`cancel = chat:call_tool("f_slow", {}, error, function(p) progress = p.message end)`)

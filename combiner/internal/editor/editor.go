@@ -165,14 +165,27 @@ func (e *Editors) removeLocked(id string) error {
 	return e.store.Commit(changes...)
 }
 
-// Bind makes a registered editor a chat's own; with "", it has none.
-func (e *Editors) Bind(token, id string) error {
+// Bind makes a registered editor a chat's own.
+func (e *Editors) Bind(b control.Binding) (changed bool, _ error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if id != "" && e.byID[id] == nil {
-		return fmt.Errorf("no editor is registered as '%.200s'", id)
+	if e.byID[b.InstanceID] == nil {
+		return false, fmt.Errorf("no editor is registered as '%.200s'", b.InstanceID)
+	} else if bound := e.Bound(b.Token); bound == b.InstanceID || bound != "" && b.IfUnbound {
+		return false, nil
 	}
-	return e.store.Commit(store.Change{Bucket: bindingsBucket, Name: token, Value: id})
+	err := e.store.Commit(store.Change{Bucket: bindingsBucket, Name: b.Token, Value: b.InstanceID})
+	return err == nil, err
+}
+
+// Unbind takes from a chat the editor with this id, or with "" whichever it has.
+func (e *Editors) Unbind(token, id string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if id != "" && id != e.Bound(token) {
+		return nil
+	}
+	return e.store.Commit(store.Change{Bucket: bindingsBucket, Name: token})
 }
 
 // Bound returns the id of a chat's editor, or "".

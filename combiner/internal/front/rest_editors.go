@@ -36,11 +36,10 @@ func (f *Front) bind(r *http.Request) (any, error) {
 		return nil, badRequest(`"token" is required; a chat token is %s`, clienttoken.Grammar)
 	}
 	if binding.Action = "bound"; r.Method == http.MethodDelete {
-		binding.InstanceID, binding.Action = "", "unbound"
+		return control.Binding{Token: binding.Token, Action: "unbound"}, f.Gateway.Editors().Unbind(binding.Token, binding.InstanceID)
 	} else if binding.InstanceID == "" {
 		return nil, badRequest(`"instance_id" is required`)
-	}
-	if err := f.Gateway.Bind(binding.Token, binding.InstanceID); err != nil {
+	} else if err := f.Gateway.Bind(binding); err != nil {
 		return nil, badRequest("%v", err)
 	}
 	return binding, nil

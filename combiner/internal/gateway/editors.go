@@ -12,12 +12,11 @@ import (
 // Editors returns those that lend their tools. Bind chats through Bind.
 func (g *Gateway) Editors() *editor.Editors { return g.editors }
 
-// Bind makes an editor a chat's own, or with "" undoes that.
-func (g *Gateway) Bind(token, instanceID string) error {
-	before := g.editors.Bound(token)
-	err := g.editors.Bind(token, instanceID)
-	if err == nil && instanceID != "" && instanceID != before {
-		g.notifyChat(chat.ID{Token: token}, wire.Tools.Changed())
+// Bind makes an editor a chat's own, and tells the chat.
+func (g *Gateway) Bind(binding control.Binding) error {
+	changed, err := g.editors.Bind(binding)
+	if changed {
+		g.notifyChat(chat.ID{Token: binding.Token}, wire.Tools.Changed())
 	}
 	return err
 }

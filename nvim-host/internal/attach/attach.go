@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,18 +30,32 @@ type Daemon struct {
 
 	mu       sync.Mutex
 	editor   control.Editor  // it has no socket if it is not lent
-	chats    map[string]bool // by token: whether it is worth launching a daemon for
+	chats    map[string]chat // by token
 	current  *control.Attachment
 	warned   map[string]bool
 	attached chan struct{} // tells Run that a command has attached
 }
 
-// Init must come before all else. The chats are those that an earlier host had opened.
-func (d *Daemon) Init(editor control.Editor, chats []string) {
-	d.editor, d.chats, d.warned, d.attached = editor, map[string]bool{}, map[string]bool{}, make(chan struct{}, 1)
-	for _, token := range chats {
-		d.chats[token] = true
+type chat struct {
+	folder      string
+	needsDaemon bool // so one that ends is launched again
+}
+
+// Init must come first. folders has those of the chats that an earlier host had opened, by their tokens.
+func (d *Daemon) Init(editor control.Editor, folders map[string]string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.editor, d.chats, d.warned, d.attached = editor, map[string]chat{}, map[string]bool{}, make(chan struct{}, 1)
+	for token, folder := range folders {
+		d.chats[token] = chat{folder, true}
 	}
+}
+
+// Folder returns the one in which a chat of this editor was opened, or "".
+func (d *Daemon) Folder(token string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.chats[token].folder
 }
 
 // Client returns one for the daemon that was last attached to.
@@ -72,7 +87,7 @@ func (d *Daemon) start(ctx context.Context, project, token string) (*control.Att
 	if err != nil && errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return nil, fmt.Errorf("the combiner has not started within %s, which is combiner.startup_timeout", d.Timeout)
 	} else if err != nil {
-		return nil, err
+		return nil, inOurTerms(err)
 	}
 	return a, d.adopt(ctx, a)
 }
@@ -81,9 +96,14 @@ func (d *Daemon) start(ctx context.Context, project, token string) (*control.Att
 func (d *Daemon) Restart(ctx context.Context, force bool) error {
 	a, err := d.Shim.Restart(ctx, force)
 	if err != nil {
-		return err
+		return inOurTerms(err)
 	}
 	return d.adopt(ctx, a)
+}
+
+// inOurTerms replaces the flags that an error of mcp-combiner's suggests.
+func inOurTerms(err error) error {
+	return errors.New(strings.NewReplacer("pass --config", "set combiner.config", ", and their long calls would fail; --force ", "; :MCPRestart! ").Replace(err.Error()))
 }
 
 // adopt makes a daemon the current one, and introduces the editor to it.
@@ -123,7 +143,8 @@ func (d *Daemon) introduce(ctx context.Context, client *control.Client) error {
 		return fmt.Errorf("the editor could not be registered: %w", err)
 	}
 	for _, token := range tokens {
-		if err := client.Bind(ctx, token, editor.InstanceID); err != nil {
+		// Another editor may have resumed it since.
+		if err := client.Bind(ctx, control.Binding{Token: token, InstanceID: editor.InstanceID, IfUnbound: true}); err != nil {
 			return fmt.Errorf("a chat could not be bound to the editor: %w", err)
 		}
 	}
@@ -145,9 +166,13 @@ func (d *Daemon) Move(ctx context.Context, cwd, name string) {
 func (d *Daemon) OpenChat(ctx context.Context, project, token string, needsDaemon bool) (*control.Attachment, error) {
 	d.mu.Lock()
 	_, wasOpen := d.chats[token]
-	d.chats[token] = needsDaemon
+	d.chats[token] = chat{project, needsDaemon}
+	editor := d.editor
 	d.mu.Unlock()
 	a, err := d.start(ctx, project, token)
+	if err == nil && editor.Socket != "" {
+		err = d.clientOf(a).Bind(ctx, control.Binding{Token: token, InstanceID: editor.InstanceID})
+	}
 	if err != nil && !wasOpen {
 		d.CloseChat(context.WithoutCancel(ctx), token)
 	}
@@ -164,7 +189,7 @@ func (d *Daemon) CloseChat(ctx context.Context, token string) {
 	ctx, cancel := context.WithTimeout(ctx, goodbyeTime)
 	defer cancel()
 	if client, err := d.Client(); err == nil {
-		_ = client.Unbind(ctx, token) // failing that, it goes with the editor
+		_ = client.Unbind(ctx, token, d.editor.InstanceID) // failing that, it goes with the editor
 	}
 }
 

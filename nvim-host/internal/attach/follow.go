@@ -99,15 +99,14 @@ func (d *Daemon) regain(ctx context.Context, patience time.Duration) error {
 			return nil
 		case <-time.After(lookAgain):
 		}
-		a := d.attachment()
-		if a == nil {
-			continue
+		replaced, wanted := false, true
+		if a := d.attachment(); a != nil {
+			health, err := d.clientOf(a).Health(ctx)
+			// After `stop --force` it stays stopped, unless that strands a chat. Nor may one
+			// of ours stand in for a foreign daemon, whose rules the chats have been under.
+			replaced, wanted = err == nil && health.BootID != a.BootID, err == nil || a.Mode.Counted() && !a.Foreign && d.needed()
 		}
-		health, err := d.clientOf(a).Health(ctx)
-		// After `stop --force` it stays stopped, unless that strands a chat. Nor may one
-		// of ours stand in for a foreign daemon, whose rules the chats have been under.
-		wanted := err == nil || a.Mode.Counted() && !a.Foreign && d.needed()
-		if err == nil && health.BootID != a.BootID || wanted && time.Since(began) >= patience {
+		if replaced || wanted && time.Since(began) >= patience {
 			_, err := d.Start(ctx)
 			return err
 		}
@@ -123,5 +122,5 @@ func (d *Daemon) attachment() *control.Attachment {
 func (d *Daemon) needed() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.Contains(slices.Collect(maps.Values(d.chats)), true)
+	return slices.ContainsFunc(slices.Collect(maps.Values(d.chats)), func(c chat) bool { return c.needsDaemon })
 }

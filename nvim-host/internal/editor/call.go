@@ -1,6 +1,7 @@
 package editor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,6 +48,9 @@ func (c *call) run(ctx context.Context, meta mcp.Meta, handle func() error) (err
 
 	if c.policy, err = query[policy](c, "dispatch.policy"); err != nil {
 		return err
+	}
+	if c.caller.Bound && c.folder != nil {
+		c.policy.Cwd = cmp.Or(c.folder(c.caller.Chat), c.policy.Cwd)
 	}
 	c.project = disk.Project(c.policy.Cwd)
 	if err := c.admit(); err != nil {

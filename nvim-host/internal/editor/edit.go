@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/disk"
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/patch"
 )
 
@@ -129,6 +130,8 @@ func setBufferLines(c *call, in linesInput) (linesSet, error) {
 		return linesSet{}, errChanged(b)
 	} else if !ever && b.Modified {
 		return linesSet{}, fmt.Errorf("nothing was changed: %s has unsaved text that you have not seen; use read_buffer first", b)
+	} else if read, same := c.chats.knows(c.caller.Chat, b.place(), disk.Stamp(b.place())); !ever && read && !same {
+		return linesSet{}, errChanged(b)
 	}
 
 	first, last := min(in.StartLine, b.Lines+1), min(in.EndLine, b.Lines)

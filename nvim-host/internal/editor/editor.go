@@ -26,12 +26,16 @@ import (
 type Options struct {
 	Version string
 	Log     *slog.Logger // nil discards
+	// Folder, if set, returns the working directory in which a chat was opened, or
+	// "". The chat stays there, wherever the user goes; others follow the user's tab.
+	Folder func(chat string) string
 }
 
 // Server lends an editor to agents.
 type Server struct {
 	version string
 	log     *slog.Logger
+	folder  func(chat string) string
 	link    *link.Link
 	linkErr error
 	chats   chats
@@ -46,6 +50,7 @@ func New(v *nvim.Nvim, options Options) *Server {
 	s := &Server{
 		version: options.Version,
 		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		folder:  options.Folder,
 		screen:  make(chan struct{}, 1),
 		writing: make(chan struct{}, 1),
 	}

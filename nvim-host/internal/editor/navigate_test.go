@@ -81,7 +81,8 @@ func TestAgentsTextStaysText(t *testing.T) {
 // The usual case: the user is typing to the agent, in its terminal.
 func TestFromTheAgentsTerminal(t *testing.T) {
 	t.Parallel()
-	for focus, want := range map[string]string{"chat": `mode() == "t"`, "file": `mode() == "n" && expand("%:t") == "a.txt"`} {
+	const want = `mode() == "t"` // or their next keys would be commands in the file
+	for _, focus := range []string{"chat", "file"} {
 		r := newRig(t, `{ neovim = { auto_approve = true, window = { focus = "`+focus+`" } } }`)
 		r.press(":terminal cat<CR>i")
 		r.await(`mode() == "t"`)
@@ -92,7 +93,27 @@ func TestFromTheAgentsTerminal(t *testing.T) {
 		r.call("save_buffer", object{"buffer": 2}).succeeds()
 		r.expectFile("a.txt", "a\nc\n")
 		r.await(want)
+
+		// The file is in a tab of its own, which is used again.
+		r.call("get_cursor", nil).gives(`{"buffer":2,"line":2}`)
+		r.call("open_file", object{"path": r.write("b.txt", "")}).succeeds()
+		r.expect(`tabpagenr("$") .. mode()`, "2t")
 	}
+}
+
+func TestNavigationSparesATypist(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, defaults)
+	r.edit("a.txt", "")
+	r.lua(`require("mcp_companion.editor.question").timing.lull = 1e9`)
+	r.press("ihello ")
+	r.await(`getline(1) == "hello "`)
+	r.call("open_file", object{"path": r.write("b.txt", "")}).fails("the user is typing")
+	r.call("set_cursor", object{"line": 1}).fails("the user is typing")
+	r.press("world")
+	r.await(`getline(1) == "hello world" && bufnr() == 1`)
+	r.lua(`require("mcp_companion.editor.question").timing.lull = 0`)
+	r.call("open_file", object{"path": "b.txt"}).succeeds()
 }
 
 func TestOpenFileThatAnotherEditorHolds(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 )
 
 func (c *call) admissionPrompt() link.Prompt {
-	extent := "Allow this chat until the editor exits?"
+	extent := "Allow this chat from now on?"
 	if c.caller.Chat == "" {
 		extent = "It has no chat to be remembered by. Allow this one call?"
 	}

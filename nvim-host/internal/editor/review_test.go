@@ -210,3 +210,56 @@ func TestDiffTooScatteredToShow(t *testing.T) {
 	r.write("a.txt", strings.Repeat("same\nold\n", 2001))
 	r.call("write_file", writing("a.txt", strings.Repeat("same\nnew\n", 2001))).fails("limit of 2000 separate changes")
 }
+
+func TestADeletionAtTheTopIsInView(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, defaults)
+	r.edit("a.txt", "1\n2\n3\n4\n5\n6\n7\n8\n")
+	call := r.call("set_buffer_lines", object{"start_line": 1, "end_line": 3, "lines": []string{}})
+	r.awaitDiff()
+	r.command("redraw")
+	r.expect(`line("w0", win_getid(1)) .. winsaveview().topfill`, "13")
+	call.cancel()
+}
+
+func TestOnlyAWriteOfTheUsersAccepts(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, defaults)
+	r.edit("a.txt", "a\n")
+	r.command("set autowrite autowriteall")
+	call := r.call("edit_buffer", replacing("a", "b"))
+	r.awaitDiff()
+	r.press("Ac<Esc>:silent !true<CR>Ad<Esc>:wqa<CR>") // nor does the editor exit before the edit is made
+	call.succeeds()
+	r.expectBuffer("bcd")
+	r.expect(`&autowrite .. &autowriteall`, "11")
+}
+
+func TestAWithdrawnDiffKeepsTheUsersWork(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, defaults)
+	r.edit("a.txt", "a\n")
+	call := r.call("edit_buffer", replacing("a", "b"))
+	r.awaitDiff()
+	r.press("A mine")
+	r.await(`getline(1) == "b mine"`)
+	call.cancel()
+	r.await(`&winbar =~ "stopped waiting"`)
+	r.press(" too<Esc>")
+	r.await(`getline(1) == "b mine too"`)
+	r.command("tabclose")
+	r.expectBuffer("a")
+	r.expect(noQuestion, "1")
+}
+
+func TestLineNumbersFromAnOlderFileAreRefused(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, approving)
+	r.edit("a.txt", "one\ntwo\n")
+	r.call("read_file", object{"path": "a.txt"}).succeeds()
+	r.command(`call append(0, "zero") | write`)
+	r.call("set_buffer_lines", setting(2, 2, "2")).fails("newer text")
+	r.call("read_file", object{"path": "a.txt"}).succeeds()
+	r.call("set_buffer_lines", setting(3, 3, "2")).succeeds()
+	r.expectBuffer("zero|one|2")
+}

@@ -58,7 +58,7 @@ func Run(ctx context.Context, version string, in io.Reader, out io.WriteCloser, 
 	if h.lua, err = lua.New(ctx, v); err != nil {
 		return err
 	}
-	h.editor = editor.New(v, editor.Options{Version: version, Log: h.log})
+	h.editor = editor.New(v, editor.Options{Version: version, Log: h.log, Folder: h.daemon.Folder})
 	lua.Handle(h.lua, "hello", h.hello)
 	h.addRequests()
 
@@ -97,7 +97,7 @@ type greeting struct {
 	ServerName string
 
 	Identity identity
-	Chats    []string // the tokens of those that are open
+	Chats    map[string]string // the open ones' folders, by their tokens
 }
 
 // hello is the Lua's first request.

@@ -3,18 +3,13 @@ package host
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/chat"
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/lua"
-	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/project"
 )
 
 // scope is in every request.
@@ -31,10 +26,7 @@ func (h *host) addRequests() {
 		return none{}, nil
 	})
 	handle(h, "restart", func(ctx context.Context, r struct{ Force bool }) (string, error) {
-		if err := h.daemon.Restart(ctx, r.Force); err != nil {
-			return "", errors.New(strings.Replace(err.Error(), "; --force ", "; :MCPRestart! ", 1))
-		}
-		return "Restarted the combiner.", nil
+		return "Restarted the combiner.", h.daemon.Restart(ctx, r.Force)
 	})
 	handle(h, "act", h.act)
 	handle(h, "panel", h.panel)
@@ -175,86 +167,4 @@ func (h *host) panel(ctx context.Context, q control.PanelQuery) (*control.Panel,
 		}
 	}
 	return panel, nil
-}
-
-func (h *host) toggleProject(ctx context.Context, r serverRequest) (string, error) {
-	daemon, token, err := h.resolve(ctx, r.scope)
-	if err != nil {
-		return "", err
-	} else if servers, err := h.servers(ctx, daemon); err != nil {
-		return "", err
-	} else if !slices.Contains(servers, r.Server) {
-		return "", fmt.Errorf("a project cannot hide '%s'", r.Server)
-	}
-	file, err := project.Open(r.Cwd, client)
-	if err != nil {
-		return "", err
-	}
-	change, verb := control.FilterChange{Layer: control.ProjectLayer, Disable: &r.Server}, "hides"
-	if file.Toggle(r.Server) {
-		change.Enable, change.Disable, verb = &r.Server, nil, "shows"
-	}
-	if err := file.Write(); err != nil {
-		return "", err
-	}
-	// An agent's layer may be from its own entry in the file, so only this server changes there.
-	if r.Token == "" {
-		_, err = h.ownChat(ctx, r.Cwd)
-	} else {
-		_, err = daemon.ChangeFilter(ctx, token, change)
-	}
-	return fmt.Sprintf("%s %s %s.", control.ProjectFile, verb, r.Server), err
-}
-
-// servers returns all that a filter can hide.
-func (h *host) servers(ctx context.Context, daemon *control.Client) ([]string, error) {
-	health, err := daemon.Health(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return append(slices.Sorted(maps.Keys(health.Servers)), control.EditorServer), nil
-}
-
-func (h *host) saveProject(ctx context.Context, r struct {
-	scope
-	Format string
-}) (string, error) {
-	daemon, token, err := h.resolve(ctx, r.scope)
-	if err != nil {
-		return "", err
-	}
-	servers, err := h.servers(ctx, daemon)
-	if err != nil {
-		return "", err
-	}
-	filter, err := daemon.Filter(ctx, token)
-	if err != nil {
-		return "", err
-	}
-	var shown, hidden []string
-	for _, server := range servers {
-		if slices.Contains(filter.DisabledServers, server) {
-			hidden = append(hidden, server)
-		} else {
-			shown = append(shown, server)
-		}
-	}
-
-	file, err := project.Open(r.Cwd, client)
-	if err == nil && file.Exists {
-		var choice int
-		err = h.lua.Ask(ctx, chat.Dialog{Prompt: "Replace the list of servers in " + file.Path + "?", Choices: []string{"Replace it", "Keep it"}}, &choice)
-		if err != nil || choice != 1 {
-			return "Nothing was saved.", err
-		}
-		file, err = project.Open(r.Cwd, client) // it may have changed meanwhile
-	}
-	if err != nil {
-		return "", err
-	}
-	key, err := file.Replace(shown, hidden, cmp.Or(r.Format, "shortest"))
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("Saved %s in %s.", key, file.Path), file.Write()
 }

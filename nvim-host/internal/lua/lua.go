@@ -124,6 +124,7 @@ func (c *Channel) Ask(ctx context.Context, question, answer any) error {
 	case text := <-answered:
 		return json.Unmarshal([]byte(text), answer)
 	case <-ctx.Done():
+		c.Send("withdrawn", id)
 		return ctx.Err()
 	}
 }

@@ -35,8 +35,7 @@ type Options struct {
 func Read(given any, folders Folders) *Options {
 	o := new(Options)
 	top := newTable(o, "", given)
-	// The Lua checks these.
-	top.take("auto_approve", "native_servers", "on_error", "on_ready", "system_prompt_resources", "log", "ui")
+	checkLuas(top)
 	top.retired("cc", "there is no CodeCompanion extension; see :help mcp-companion-api")
 	env := top.table("global_env")
 	for _, name := range slices.Sorted(maps.Keys(env.values)) {
@@ -59,6 +58,23 @@ func Read(given any, folders Folders) *Options {
 	}
 	o.Bearer = clienttoken.Bearer(o.getenv)
 	return o
+}
+
+// checkLuas finds misspelt names among the options that the Lua reads.
+func checkLuas(top *table) {
+	top.take("auto_approve", "on_error", "on_ready", "system_prompt_resources")
+	log, ui, native := top.table("log"), top.table("ui"), top.table("native_servers")
+	neovim := native.table("neovim")
+	log.level()
+	log.take("file")
+	get[float64](ui, "width", "a number", nil)
+	get[float64](ui, "height", "a number", nil)
+	ui.take("border", "enabled")
+	get[bool](neovim, "enabled", "a boolean", nil)
+	neovim.take("auto_approve", "expose_exec", "window")
+	for _, t := range []*table{log, ui, native, neovim} {
+		t.done()
+	}
 }
 
 // getenv reads the environment that mcp-combiner is run in.
@@ -97,7 +113,7 @@ func (o *Options) readCombiner(t *table, folders Folders) {
 
 	*flags = append(*flags, "--")
 	log := t.table("log")
-	add(flags, "--log-level", log.oneOf("level", "trace", "debug", "info", "warn", "error"))
+	add(flags, "--log-level", log.level())
 	if on, isSwitch := log.values["file"].(bool); !isSwitch {
 		add(flags, "--log-file", path(log.text("file")))
 	} else if log.take("file"); !on {

@@ -49,8 +49,9 @@ func (t *table) text(name string) string {
 	return text
 }
 
-func (t *table) oneOf(name string, choices ...string) string {
-	text, _ := get(t, name, "one of "+strings.Join(choices, ", "), func(text string) bool { return slices.Contains(choices, text) })
+func (t *table) level() string {
+	choices := []string{"trace", "debug", "info", "warn", "error"}
+	text, _ := get(t, "level", "one of "+strings.Join(choices, ", "), func(text string) bool { return slices.Contains(choices, text) })
 	return text
 }
 

@@ -10,8 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/tailscale/hujson"
@@ -29,9 +29,11 @@ const byteOrderMark = "\uFEFF"
 
 // File is the one that is in force for a folder.
 type File struct {
-	Path   string
-	Exists bool
+	Name         string // from the folder that it was sought in
+	Exists       bool
+	OtherClients bool // it has entries for other kinds of client
 
+	path  string
 	mark  string // what stood before the JSON
 	root  hujson.Value
 	owner *hujson.Object // of the lists that bind this editor's chats
@@ -44,35 +46,41 @@ func Open(dir, client string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: filepath.Join(dir, control.ProjectFile)}
+	f := &File{path: filepath.Join(dir, control.ProjectFile)}
+	from := dir
 	for child := ""; dir != child && !f.Exists; dir, child = filepath.Dir(dir), dir {
 		if _, err := os.Lstat(filepath.Join(dir, control.ProjectFile)); !errors.Is(err, fs.ErrNotExist) {
-			f.Path, f.Exists = filepath.Join(dir, control.ProjectFile), true
+			f.path, f.Exists = filepath.Join(dir, control.ProjectFile), true
 		}
 	}
+	f.Name, _ = filepath.Rel(from, f.path) // the one is at or above the other
 	if err := f.read(client); err != nil {
-		return nil, fmt.Errorf("%s is left as it is: %w", f.Path, err)
+		return nil, fmt.Errorf("%s is left as it is: %w", f.Name, err)
 	}
 	return f, nil
 }
 
 func (f *File) read(client string) (err error) {
-	var text []byte
-	if info, _ := os.Lstat(f.Path); info != nil && !info.Mode().IsRegular() { // a repository's link could lead to any file of the user's
+	var data []byte
+	if info, _ := os.Lstat(f.path); info != nil && !info.Mode().IsRegular() { // a repository's link could lead to any file of the user's
 		return errors.New("it is not a regular file")
 	} else if f.Exists {
-		if text, err = os.ReadFile(f.Path); err != nil {
+		if data, err = os.ReadFile(f.path); err != nil {
 			return err
 		}
 	}
-	if rest, marked := bytes.CutPrefix(text, []byte(byteOrderMark)); marked {
-		text, f.mark = rest, byteOrderMark
+	if rest, marked := bytes.CutPrefix(data, []byte(byteOrderMark)); marked {
+		data, f.mark = rest, byteOrderMark
 	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		text = []byte("{\n}\n")
+	if len(bytes.TrimSpace(data)) == 0 {
+		data = []byte("{\n}\n")
 	}
-	if f.root, err = hujson.Parse(text); err != nil {
+	if f.root, err = hujson.Parse(data); err != nil {
 		return err
+	}
+	if adapters := f.root.Find("/adapters"); adapters != nil {
+		entries, _ := adapters.Value.(*hujson.Object)
+		f.OtherClients = entries != nil && slices.ContainsFunc(entries.Members, func(m hujson.ObjectMember) bool { return text(m.Name) != client })
 	}
 	for _, at := range []string{"/adapters/" + client, ""} {
 		if value := f.root.Find(at); value != nil && len(f.lists) == 0 {
@@ -102,27 +110,26 @@ func readLists(owner *hujson.Value) (map[string][]string, error) {
 	return lists, nil
 }
 
-// Toggle hides a server that the file shows, or the reverse, and reports whether it is shown now.
-func (f *File) Toggle(server string) (shown bool) {
+// Set has the file show or hide a server, and reports whether that is a change.
+func (f *File) Set(server string, show bool) (changed bool) {
 	allow, limited := f.lists[allowed]
 	without := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == server })
 	}
-	denied := slices.Contains(f.lists[disabled], server)
-	left := limited && !slices.Contains(allow, server)
-	if denied {
+	denied, left := slices.Contains(f.lists[disabled], server), limited && !slices.Contains(allow, server)
+	if denied && show {
 		f.set(disabled, without(f.lists[disabled]))
 	}
 	switch {
-	case left:
+	case left && show:
 		f.set(allowed, append(allow, server))
-	case denied:
+	case show || denied || left:
 	case limited:
 		f.set(allowed, without(allow))
 	default:
 		f.set(disabled, append(f.lists[disabled], server))
 	}
-	return denied || left
+	return show == (denied || left)
 }
 
 // Replace has the file show and hide these servers, by one list: "allowed", "disabled",
@@ -147,8 +154,11 @@ func (f *File) Replace(shown, hidden []string, format string) (key string, _ err
 	return key, nil
 }
 
+// text returns a member's name, or an element of a list that has been read.
+func text(value hujson.Value) string { return value.Value.(hujson.Literal).String() }
+
 func (f *File) index(key string) int {
-	return slices.IndexFunc(f.owner.Members, func(m hujson.ObjectMember) bool { return m.Name.Value.(hujson.Literal).String() == key })
+	return slices.IndexFunc(f.owner.Members, func(m hujson.ObjectMember) bool { return text(m.Name) == key })
 }
 
 // set gives a list these names. Those that it has already keep their places and comments.
@@ -172,10 +182,10 @@ func (f *File) set(key string, names []string) {
 		gap = spacing(list.Elements[n-1].BeforeExtra)
 	}
 	has := func(name string) func(hujson.Value) bool {
-		return func(element hujson.Value) bool { return element.Value.(hujson.Literal).String() == name }
+		return func(element hujson.Value) bool { return text(element) == name }
 	}
 	list.Elements = slices.DeleteFunc(list.Elements, func(element hujson.Value) bool {
-		return !slices.Contains(names, element.Value.(hujson.Literal).String())
+		return !slices.Contains(names, text(element))
 	})
 	for _, name := range names {
 		if !slices.ContainsFunc(list.Elements, has(name)) {
@@ -190,15 +200,13 @@ func (f *File) set(key string, names []string) {
 
 // spacing returns the line break and indentation that extra ends with.
 func spacing(extra hujson.Extra) hujson.Extra {
-	text := string(extra)
-	if i := strings.LastIndexByte(text, '\n'); i >= 0 {
-		indent := text[i+1:]
-		return hujson.Extra(text[len(strings.TrimSuffix(text[:i], "\r")):i+1] + indent[:len(indent)-len(strings.TrimLeft(indent, " \t"))])
+	if breaks := regexp.MustCompile(`\r?\n[ \t]*`).FindAll(extra, -1); breaks != nil {
+		return slices.Clone(breaks[len(breaks)-1])
 	}
 	return hujson.Extra(" ")
 }
 
 // Write replaces the file, whole or not at all.
 func (f *File) Write() error {
-	return renameio.WriteFile(f.Path, append([]byte(f.mark), f.root.Pack()...), 0o644, renameio.WithTempDir(filepath.Dir(f.Path)))
+	return renameio.WriteFile(f.path, append([]byte(f.mark), f.root.Pack()...), 0o644, renameio.WithTempDir(filepath.Dir(f.path)))
 }

@@ -36,6 +36,10 @@ func edit(t *testing.T, dir, text string, change func(*project.File)) (string, e
 	return string(after), err
 }
 
+func toggle(f *project.File, server string) (shown bool) {
+	return f.Set(server, true) || !f.Set(server, false)
+}
+
 func TestToggleKeepsTheLayout(t *testing.T) {
 	for before, want := range map[string]string{
 		"":                                     "{\n  \"disabled_servers\": [\"x\"]\n}\n",
@@ -47,7 +51,7 @@ func TestToggleKeepsTheLayout(t *testing.T) {
 		`{"allowed_servers": ["x"], "adapters": {"neovim": {"allowed_servers": []}}}`: `{"allowed_servers": ["x"], "adapters": {"neovim": {"allowed_servers": ["x"]}}}`,
 		`{"allowed_servers": ["x"], "adapters": {"neovim": {}}}`:                      `{"allowed_servers": [], "adapters": {"neovim": {}}}`,
 	} {
-		if got, err := edit(t, t.TempDir(), before, func(f *project.File) { f.Toggle("x") }); got != want || err != nil {
+		if got, err := edit(t, t.TempDir(), before, func(f *project.File) { toggle(f, "x") }); got != want || err != nil {
 			t.Errorf("%q became %q (%v), want %q", before, got, err, want)
 		}
 	}
@@ -86,8 +90,8 @@ func TestEditsMeanWhatTheySay(t *testing.T) {
 		text, _ = edit(t, dir, text, func(f *project.File) {
 			want = slices.DeleteFunc(slices.Clone(servers), func(name string) bool { return slices.Contains(want, name) == (name == server) })
 			if random.IntN(3) > 0 {
-				if f.Toggle(server) != slices.Contains(want, server) {
-					t.Errorf("Toggle(%q) misreports on %s", server, before)
+				if toggle(f, server) != slices.Contains(want, server) {
+					t.Errorf("toggling %q misreports on %s", server, before)
 				}
 				return
 			}
@@ -106,12 +110,12 @@ func FuzzToggle(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var shown bool
-		after, err := edit(t, t.TempDir(), text, func(f *project.File) { shown = f.Toggle("x") })
+		after, err := edit(t, t.TempDir(), text, func(f *project.File) { shown = toggle(f, "x") })
 		if err != nil {
 			return
 		}
 		if _, err := edit(t, t.TempDir(), after, func(f *project.File) {
-			if f.Toggle("x") == shown {
+			if toggle(f, "x") == shown {
 				t.Errorf("%q became %q, which a second toggle does not undo", text, after)
 			}
 		}); err != nil {

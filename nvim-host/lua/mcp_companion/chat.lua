@@ -137,9 +137,10 @@ end
 ---@param options mcp_companion.ChatOptions
 ---@param callback fun(err: string?, chat: mcp_companion.Chat?)
 function M.open(options, callback)
-  host.request("open_chat", { cwd = options.cwd and vim.fn.fnamemodify(options.cwd, ":p"), token = options.token }, function(err, chat)
+  local cwd = options.cwd and vim.fn.fnamemodify(options.cwd, ":p") or vim.fn.getcwd(-1)
+  host.request("open_chat", { cwd = cwd, token = options.token }, function(err, chat)
     if chat then
-      chat.running, host.chats[chat.token] = {}, true
+      chat.running, host.chats[chat.token] = {}, cwd
       listen(setmetatable(chat, Chat), options.on_event)
     end
     callback(err, chat)

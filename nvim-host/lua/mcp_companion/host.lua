@@ -11,8 +11,8 @@ local FIRST_RETRY_MS, LAST_RETRY_MS = 100, 30000
 ---The plugin's folder.
 M.root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h")
 
----The tokens of the open chats, which a new host binds again.
----@type table<string, true>
+---The open chats' folders by their tokens, for a new host to take over.
+---@type table<string, string>
 M.chats = {}
 
 ---What the first host has called this editor, and its own chat.
@@ -80,6 +80,7 @@ local function on_exit(code, lived_ms)
   local reason, orphans = ("%s has ended with status %d"):format(PROGRAM, code), pending
   pending = {}
   require("mcp_companion.editor").reset()
+  require("mcp_companion.dialog").withdraw()
   state.set({ status = "error", error = reason })
   retry_ms = lived_ms > LAST_RETRY_MS and FIRST_RETRY_MS or math.min(2 * retry_ms, LAST_RETRY_MS)
   vim.defer_fn(M.start, retry_ms)
@@ -94,7 +95,7 @@ local function prepare(options)
   prepared = true
   local native = type(options.native_servers) == "table" and options.native_servers or {}
   local warnings = require("mcp_companion.editor").configure({ auto_approve = options.auto_approve, neovim = native.neovim })
-  for _, warning in ipairs(vim.list_extend(warnings, log.check())) do
+  for _, warning in ipairs(warnings) do
     log.add("warn", warning)
   end
   vim.api.nvim_create_autocmd("DirChanged", {
@@ -141,7 +142,7 @@ function M.start()
     pid = vim.fn.getpid(),
     servername = vim.v.servername,
     identity = M.identity,
-    chats = next(M.chats) and vim.tbl_keys(M.chats) or nil,
+    chats = next(M.chats) and M.chats or nil,
   }, function(err, identity)
     M.identity = identity or M.identity
     if err and job then
@@ -190,26 +191,14 @@ function handlers.reply(reply)
 end
 
 function handlers.question(message)
-  local asker, dialog = job, message.question
-  local function answer(value)
+  local asker = job
+  require("mcp_companion.dialog").show(message.id, message.question, function(value)
     pcall(vim.rpcnotify, asker, "answer", message.id, vim.json.encode(value or vim.NIL))
-  end
-  local ok, err = pcall(function()
-    if dialog.url then
-      vim.ui.open(dialog.url)
-      answer()
-    elseif dialog.choices then
-      vim.ui.select(dialog.choices, { prompt = dialog.prompt, kind = "mcp_companion" }, function(_, number)
-        answer(number)
-      end)
-    else
-      vim.ui.input({ prompt = dialog.prompt, default = dialog.default }, answer)
-    end
   end)
-  if not ok then
-    log.add("warn", "a question could not be shown: " .. tostring(err))
-    answer()
-  end
+end
+
+function handlers.withdrawn(id)
+  require("mcp_companion.dialog").withdraw(id)
 end
 
 ---The host's way in.

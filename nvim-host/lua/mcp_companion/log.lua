@@ -41,20 +41,27 @@ local function write(line)
   end
 end
 
+---Neovim's own vim.notify stops the editor at a prompt for more than a line.
+---@param entry { level: string, text: string }
+---@param others boolean There is more in the log.
+local function notify(entry, others)
+  local text, more = "MCP: " .. entry.text, "… (:MCPStatus, l)"
+  local room = debug.getinfo(vim.notify, "S").source:find("^@?vim/") and vim.v.echospace or math.huge
+  if vim.fn.strdisplaywidth(text .. (others and more or "")) > room then
+    text, others = vim.fn.printf("%." .. math.max(room - vim.fn.strdisplaywidth(more), 10) .. "S", text), true
+  end
+  vim.notify(text .. (others and more or ""), LEVELS[entry.level])
+end
+
 local unseen = {}
 
--- All of a moment's messages share one line, as more would stop the editor at a prompt.
-local function notify()
-  local worst = unseen[1]
+local function notify_of_worst()
+  local worst, others = unseen[1], #unseen > 1
   for _, entry in ipairs(unseen) do
     worst = LEVELS[entry.level] > LEVELS[worst.level] and entry or worst
   end
-  local text, more = "MCP: " .. worst.text, "… (:MCPStatus, l)"
-  if #unseen > 1 or vim.fn.strdisplaywidth(text) > vim.v.echospace then
-    text = vim.fn.printf("%." .. math.max(vim.v.echospace - vim.fn.strdisplaywidth(more), 10) .. "S", text) .. more
-  end
   unseen = {}
-  vim.notify(text, LEVELS[worst.level])
+  notify(worst, others)
 end
 
 ---@param level string
@@ -67,7 +74,7 @@ function M.add(level, text, quiet)
     if LEVELS[level] >= LEVELS.warn and not quiet then
       table.insert(unseen, entry)
       if #unseen == 1 then
-        vim.defer_fn(notify, 50)
+        vim.defer_fn(notify_of_worst, 50)
       end
     end
   end
@@ -83,7 +90,7 @@ end
 ---@param message string?
 function M.outcome(err, message)
   M.add(err and "error" or "info", err or message or "", true)
-  vim.notify("MCP: " .. (err or message), err and vim.log.levels.ERROR or vim.log.levels.INFO)
+  notify(M.entries[#M.entries], false)
 end
 
 ---Calls a function of the user's, if there is one, whose failure must not stop us.
@@ -94,16 +101,6 @@ function M.guard(func, ...)
       M.add("error", "a callback failed: " .. tostring(err))
     end
   end
-end
-
----Returns what is wrong with the `log` option.
----@return string[]
-function M.check()
-  local given = settings()
-  if given.level ~= nil and not LEVELS[given.level] then
-    return { "log.level must be one of trace, debug, info, warn, error; using the default" }
-  end
-  return {}
 end
 
 return M

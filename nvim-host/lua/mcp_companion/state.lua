@@ -70,7 +70,7 @@ function M.set(state)
   local before, options = M.current, require("mcp_companion").options or {}
   M.current = state
   if state.status == "error" and state.error ~= before.error then
-    log.add(state.gone and "info" or "error", state.error)
+    log.add(state.gone and "info" or "error", state.error, before.status == "error" and not before.gone) -- a retry that fails is no news
     log.guard(options.on_error, state.error)
     emit("combiner_error", state.error)
   elseif state.status == "connected" and state.boot_id ~= before.boot_id then

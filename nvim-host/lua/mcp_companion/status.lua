@@ -196,7 +196,11 @@ end
 
 function M.toggle()
   if shown then
-    return api.nvim_buf_delete(shown.buf, { force = true })
+    local here = api.nvim_win_get_tabpage(shown.win) == api.nvim_get_current_tabpage()
+    api.nvim_buf_delete(shown.buf, { force = true })
+    if here then
+      return
+    end
   end
   local token, buf = vim.b.mcp_companion_chat, api.nvim_create_buf(false, true)
   local place, border = geometry()

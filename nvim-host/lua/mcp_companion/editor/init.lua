@@ -87,9 +87,19 @@ function M.note_synced(buf)
   vim.b[buf].mcp_companion_stamp = M.stamp(buf)
 end
 
-local function watch_files()
+---When the user last typed text, by the event loop's clock.
+M.typed_at = -math.huge
+
+local function watch_editor()
+  local group = vim.api.nvim_create_augroup("mcp_companion.editor", {})
+  vim.api.nvim_create_autocmd({ "InsertEnter", "CursorMovedI" }, {
+    group = group,
+    callback = function()
+      M.typed_at = vim.uv.now()
+    end,
+  })
   vim.api.nvim_create_autocmd({ "BufReadPost", "BufNewFile", "BufWritePost" }, {
-    group = vim.api.nvim_create_augroup("mcp_companion.editor", {}),
+    group = group,
     callback = function(event)
       if event.match == vim.api.nvim_buf_get_name(event.buf) then -- not `:write other`
         M.note_synced(event.buf)
@@ -149,7 +159,7 @@ function M.configure(given)
   end
 
   M.settings = settings
-  watch_files()
+  watch_editor()
   table.sort(warnings)
   return warnings
 end

@@ -18,10 +18,10 @@ M.timing = {
 ---@field id integer
 ---@field buffers integer[] Deleted at the end, which closes their windows.
 ---@field answered? boolean
+---@field on_close? fun()
 ---@field origin? { win: integer, mode: string, at_end: boolean } Set once it is on the screen.
 
 local current ---@type mcp_companion.Question?
-local namespace = api.nvim_create_namespace("mcp_companion.editor.question")
 
 ---The window in which the user was before the question that has the focus.
 ---@return integer? win
@@ -56,7 +56,9 @@ local function close(question, go_back)
     return
   end
   current = nil
-  vim.on_key(nil, namespace)
+  if question.on_close then
+    question.on_close()
+  end
   for _, buf in ipairs(question.buffers) do
     pcall(api.nvim_buf_delete, buf, { force = true })
   end
@@ -80,11 +82,31 @@ function M.answer(question, answer)
   end)
 end
 
+local function has_users_work(buf)
+  return api.nvim_buf_is_loaded(buf)
+    and (vim.bo[buf].modified and vim.bo[buf].modifiable or buf == api.nvim_get_current_buf() and vim.fn.mode() == "i")
+end
+
+---Takes a question off the screen. A proposal that the user has worked on stays, for them to copy from.
 ---@param id? integer By default, whichever question there is.
 function M.withdraw(id)
-  if current and current.id == (id or current.id) then
-    close(current, vim.b.mcp_companion_question ~= nil)
+  local question = current
+  if not question or question.id ~= (id or question.id) then
+    return
   end
+  local kept = not question.answered and vim.iter(question.buffers):any(has_users_work)
+  if kept then
+    for _, buf in ipairs(vim.tbl_filter(api.nvim_buf_is_loaded, question.buffers)) do
+      vim.bo[buf].buftype, vim.bo[buf].bufhidden = "nofile", "wipe"
+      for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+        vim.wo[win][0].winbar = " %#WarningMsg#The agent has stopped waiting, so this is only a copy%*   :tabclose"
+      end
+    end
+    question.buffers = {}
+  elseif question.origin and not question.answered then
+    dispatch.warn("the agent has stopped waiting for your answer")
+  end
+  close(question, not kept and vim.b.mcp_companion_question ~= nil)
 end
 
 ---Makes a buffer for a question. Its leaving the screen is a refusal.
@@ -129,7 +151,7 @@ function M.catch_keys(buf, on_key)
 end
 
 ---Runs action once condition holds, unless the question has been answered by then.
----@param question mcp_companion.Question
+---@param question { answered?: boolean }
 ---@param condition fun(): any
 ---@param action fun()
 function M.when(question, condition, action)
@@ -145,6 +167,24 @@ end
 
 local function can_interrupt()
   return api.nvim_get_mode().mode:find("^[nitRvVsS\19\22]t?$") and vim.fn.getcmdwintype() == "" and vim.fn.state("mo") == ""
+end
+
+---Runs action at a pause in the user's typing, unless the question has been answered by then.
+---@param question { answered?: boolean }
+---@param action fun()
+function M.in_a_lull(question, action)
+  local due = vim.uv.now() + M.timing.listen
+  local listener = vim.on_key(function()
+    due = vim.uv.now() + M.timing.lull
+  end)
+  M.when({}, function()
+    return question.answered or vim.uv.now() >= due and can_interrupt()
+  end, function()
+    vim.on_key(nil, listener)
+    if not question.answered then
+      action()
+    end
+  end)
 end
 
 local function show(question, view, content)
@@ -168,14 +208,7 @@ function M.ask(id, view, content)
   local question = { id = id, buffers = {} } ---@type mcp_companion.Question
   current = question
 
-  local due = vim.uv.now() + M.timing.listen
-  vim.on_key(function()
-    due = vim.uv.now() + M.timing.lull
-  end, namespace)
-  M.when(question, function()
-    return vim.uv.now() >= due and can_interrupt()
-  end, function()
-    vim.on_key(nil, namespace)
+  M.in_a_lull(question, function()
     local ok, err = pcall(show, question, view, content)
     if not ok then
       M.answer(question, { accepted = false, error = tostring(err) })

@@ -77,6 +77,19 @@ function M.open(question, content)
   end
 
   local tab, win = api.nvim_get_current_tabpage(), api.nvim_get_current_win()
+  if vim.fn.diff_filler(1) > 0 then -- Neovim leaves lines that go from before the first out of view
+    for _, side_win in ipairs(api.nvim_tabpage_list_wins(tab)) do
+      api.nvim_win_call(side_win, function()
+        vim.fn.winrestview({ lnum = 1, topline = 1, topfill = vim.fn.diff_filler(1) })
+      end)
+    end
+  end
+  -- These would take `:make` or Ctrl-Z for consent.
+  local autowrite, autowriteall = vim.o.autowrite, vim.o.autowriteall
+  vim.o.autowrite, vim.o.autowriteall = false, false
+  question.on_close = function()
+    vim.o.autowrite, vim.o.autowriteall = autowrite or vim.o.autowrite, autowriteall or vim.o.autowriteall
+  end
   hold_keys(question, after, function()
     vim.wo[win][0].winbar = KEYS
     vim.bo[after].modifiable = true
@@ -89,7 +102,7 @@ function M.open(question, content)
         -- Neither `:write other` nor a `:wall` from another tab is consent.
         local meant = event.match == api.nvim_buf_get_name(buf) and api.nvim_get_current_tabpage() == tab
         if meant and vim.bo[after].modifiable then
-          vim.bo[after].modified = false
+          -- It stays modified, so `:wqa` does not exit before the edit is made.
           questions.answer(question, { accepted = true, lines = api.nvim_buf_get_lines(after, 0, -1, true) })
         end
       end,

@@ -28,9 +28,28 @@ local function holds_code(win)
     and not vim.list_contains(settings.ignore_filetypes, options.filetype)
 end
 
+---The current windows of the other tabs, the previous tab's first; an agent may have a tab to itself.
+---@return integer[]
+local function elsewhere()
+  local tabs = api.nvim_list_tabpages()
+  table.insert(tabs, 1, tabs[vim.fn.tabpagenr("#")] or tabs[1])
+  return vim.tbl_filter(function(win)
+    return not is_floating(win) and not vim.b[api.nvim_win_get_buf(win)].mcp_companion_question
+  end, vim.tbl_map(api.nvim_tabpage_get_win, tabs))
+end
+
 ---@return integer? win
 function M.code()
-  return vim.tbl_filter(holds_code, candidates())[1]
+  return vim.tbl_filter(holds_code, vim.list_extend(candidates(), elsewhere()))[1]
+end
+
+---The user's next keys would land somewhere that they did not mean.
+local function spare_typist(win)
+  local typing = vim.fn.mode():find("^[iR]") and vim.uv.now() - editor.typed_at < question.timing.lull
+  if typing and win == api.nvim_get_current_win() then
+    error("nothing was done: the user is typing in that window; try again shortly", 0)
+  end
+  return win
 end
 
 local function position(win)
@@ -47,18 +66,18 @@ local function place(buf)
   local settings, wins = editor.settings.window, candidates()
   for _, win in ipairs(settings.reuse_visible and wins or {}) do
     if api.nvim_win_get_buf(win) == buf then
-      return win
+      return spare_typist(win)
     end
   end
   local win = vim.tbl_filter(function(other)
     return holds_code(other) and not vim.wo[other].winfixbuf
-  end, wins)[1] or (settings.no_code_window == "replace" and wins[1])
+  end, vim.list_extend({ unpack(wins) }, settings.no_code_window == "tab" and elsewhere() or {}))[1] or (settings.no_code_window == "replace" and wins[1])
   if not win then
     api.nvim_set_current_win(wins[1] or 0)
     vim.cmd(({ split = "split", vsplit = "vsplit" })[settings.no_code_window] or "tab split")
     win = api.nvim_get_current_win()
   end
-  api.nvim_win_set_buf(win, buf)
+  api.nvim_win_set_buf(spare_typist(win), buf)
   return win
 end
 
@@ -95,7 +114,7 @@ function M.show(buf, line, col)
       vim.cmd("normal! zv")
     end)
   end
-  local stay = editor.settings.window.focus == "chat" or question.origin()
+  local stay = editor.settings.window.focus == "chat" or question.origin() or vim.fn.mode():find("^[tiR]") -- where keys are text
   api.nvim_set_current_win(stay and before or win)
   return position(win)
 end
