@@ -1,6 +1,6 @@
 module github.com/mcpcombiner/mcp-combiner/claude-hooks
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/adrg/xdg v0.5.3
@@ -11,5 +11,5 @@ require (
 require (
 	github.com/google/renameio/v2 v2.0.2 // indirect
 	github.com/mcpcombiner/mcp-combiner/sharedserver-shim v1.0.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
 )

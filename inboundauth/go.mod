@@ -1,3 +1,3 @@
 module github.com/mcpcombiner/mcp-combiner/inboundauth
 
-go 1.26.0
+go 1.27.0

@@ -104,37 +104,37 @@ func chatPath(token, rest string) string { return "/sessions/token/" + url.PathE
 
 // Sessions returns the sessions and the connected chats.
 func (c *Client) Sessions(ctx context.Context) (*Sessions, error) {
-	return fetch[Sessions](ctx, c, http.MethodGet, "/sessions", nil)
+	return c.fetch[Sessions](ctx, http.MethodGet, "/sessions", nil)
 }
 
 // Filter returns a chat's filter. The chat need not have connected.
 func (c *Client) Filter(ctx context.Context, token string) (*Filter, error) {
-	return fetch[Filter](ctx, c, http.MethodGet, chatPath(token, "/filter"), nil)
+	return c.fetch[Filter](ctx, http.MethodGet, chatPath(token, "/filter"), nil)
 }
 
 // ChangeFilter changes a chat's filter, and returns it once it is stored.
 func (c *Client) ChangeFilter(ctx context.Context, token string, change FilterChange) (*Filter, error) {
-	return fetch[Filter](ctx, c, http.MethodPost, chatPath(token, "/filter"), change)
+	return c.fetch[Filter](ctx, http.MethodPost, chatPath(token, "/filter"), change)
 }
 
 // Claim makes whoever presents a [clienttoken.StandIn] part of a chat.
 func (c *Client) Claim(ctx context.Context, token, standIn string) error {
-	_, err := fetch[Claim](ctx, c, http.MethodPost, chatPath(token, "/claim"), Claim{standIn})
+	_, err := c.fetch[Claim](ctx, http.MethodPost, chatPath(token, "/claim"), Claim{standIn})
 	return err
 }
 
 // ClearFilter removes what the host and the agent have set of a chat's filter.
 func (c *Client) ClearFilter(ctx context.Context, token string) (*Cleared, error) {
-	return fetch[Cleared](ctx, c, http.MethodDelete, chatPath(token, "/filter"), nil)
+	return c.fetch[Cleared](ctx, http.MethodDelete, chatPath(token, "/filter"), nil)
 }
 
 // Grants returns a chat's consent.
 func (c *Client) Grants(ctx context.Context, token string) (*Grants, error) {
-	return fetch[Grants](ctx, c, http.MethodGet, chatPath(token, "/grants"), nil)
+	return c.fetch[Grants](ctx, http.MethodGet, chatPath(token, "/grants"), nil)
 }
 
 // Revoke withdraws a chat's consent to a tool, by its published name, or to all
 // if that is "".
 func (c *Client) Revoke(ctx context.Context, token, tool string) (*Grants, error) {
-	return fetch[Grants](ctx, c, http.MethodDelete, chatPath(token, "/grants?tool="+url.QueryEscape(tool)), nil)
+	return c.fetch[Grants](ctx, http.MethodDelete, chatPath(token, "/grants?tool="+url.QueryEscape(tool)), nil)
 }

@@ -57,7 +57,7 @@ func (c *Client) Base() string {
 
 // Health returns the state of the daemon and its servers.
 func (c *Client) Health(ctx context.Context) (*Health, error) {
-	health, err := fetch[Health](ctx, c, http.MethodGet, "/health", nil)
+	health, err := c.fetch[Health](ctx, http.MethodGet, "/health", nil)
 	if err == nil && health.BootID == "" {
 		return nil, c.stranger()
 	}
@@ -65,7 +65,7 @@ func (c *Client) Health(ctx context.Context) (*Health, error) {
 }
 
 // fetch sends in, unless it is nil, and decodes the response.
-func fetch[Out any](ctx context.Context, c *Client, method, path string, in any) (*Out, error) {
+func (c *Client) fetch[Out any](ctx context.Context, method, path string, in any) (*Out, error) {
 	var body bytes.Buffer
 	if in != nil {
 		if err := json.NewEncoder(&body).Encode(in); err != nil {

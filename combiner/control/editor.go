@@ -45,24 +45,24 @@ type EditorCaller struct {
 // RegisterEditor lends an editor's tools to the daemon's chats, or updates what is
 // known of it. It outlasts a restart of the daemon.
 func (c *Client) RegisterEditor(ctx context.Context, editor Editor) error {
-	_, err := fetch[Binding](ctx, c, http.MethodPost, "/neovim/instances", editor)
+	_, err := c.fetch[Binding](ctx, http.MethodPost, "/neovim/instances", editor)
 	return err
 }
 
 // DeregisterEditor undoes RegisterEditor, and the editor's bindings.
 func (c *Client) DeregisterEditor(ctx context.Context, instanceID string) error {
-	_, err := fetch[Binding](ctx, c, http.MethodDelete, "/neovim/instances", Binding{InstanceID: instanceID})
+	_, err := c.fetch[Binding](ctx, http.MethodDelete, "/neovim/instances", Binding{InstanceID: instanceID})
 	return err
 }
 
 // Bind makes a registered editor the one that a chat's calls go to.
 func (c *Client) Bind(ctx context.Context, binding Binding) error {
-	_, err := fetch[Binding](ctx, c, http.MethodPost, "/neovim/bind", binding)
+	_, err := c.fetch[Binding](ctx, http.MethodPost, "/neovim/bind", binding)
 	return err
 }
 
 // Unbind undoes Bind; given an editor, only if the chat is bound to that.
 func (c *Client) Unbind(ctx context.Context, token, instanceID string) error {
-	_, err := fetch[Binding](ctx, c, http.MethodDelete, "/neovim/bind", Binding{Token: token, InstanceID: instanceID})
+	_, err := c.fetch[Binding](ctx, http.MethodDelete, "/neovim/bind", Binding{Token: token, InstanceID: instanceID})
 	return err
 }

@@ -58,22 +58,22 @@ func loginPath(server string) string { return "/logins/" + url.PathEscape(server
 
 // BeginLogin starts a login, or joins the one that is pending. It opens no browser.
 func (c *Client) BeginLogin(ctx context.Context, server string) (*LoginFlow, error) {
-	return fetch[LoginFlow](ctx, c, http.MethodPost, loginPath(server), nil)
+	return c.fetch[LoginFlow](ctx, http.MethodPost, loginPath(server), nil)
 }
 
 // AwaitLogin waits until a login has succeeded and its server has been tried with
 // it, and returns that server's status.
 func (c *Client) AwaitLogin(ctx context.Context, flow *LoginFlow) (*Server, error) {
-	return fetch[Server](ctx, c, http.MethodGet, loginPath(flow.Server)+"/"+flow.ID, nil)
+	return c.fetch[Server](ctx, http.MethodGet, loginPath(flow.Server)+"/"+flow.ID, nil)
 }
 
 // AnswerLogin hands a login its redirect. If that is not the right one, the login goes on waiting.
 func (c *Client) AnswerLogin(ctx context.Context, flow *LoginFlow, redirect string) error {
-	_, err := fetch[struct{}](ctx, c, http.MethodPost, loginPath(flow.Server)+"/"+flow.ID, LoginRedirect{redirect})
+	_, err := c.fetch[struct{}](ctx, http.MethodPost, loginPath(flow.Server)+"/"+flow.ID, LoginRedirect{redirect})
 	return err
 }
 
 // Logout forgets a server's login.
 func (c *Client) Logout(ctx context.Context, server string) (*LoggedOut, error) {
-	return fetch[LoggedOut](ctx, c, http.MethodDelete, loginPath(server), nil)
+	return c.fetch[LoggedOut](ctx, http.MethodDelete, loginPath(server), nil)
 }

@@ -106,10 +106,10 @@ func (c *Client) Panel(ctx context.Context, q PanelQuery) (*Panel, error) {
 		"token": {q.Token}, "search": {q.Search}, "open": q.Open, "after": {q.After},
 		"width": {strconv.Itoa(q.Width)}, "calls": {strconv.Itoa(q.Calls)},
 	}
-	return fetch[Panel](ctx, c, http.MethodGet, "/panel?"+query.Encode(), nil)
+	return c.fetch[Panel](ctx, http.MethodGet, "/panel?"+query.Encode(), nil)
 }
 
 // Act makes a change, and waits for its outcome.
 func (c *Client) Act(ctx context.Context, action PanelAction) (*PanelOutcome, error) {
-	return fetch[PanelOutcome](ctx, c, http.MethodPost, "/panel", action)
+	return c.fetch[PanelOutcome](ctx, http.MethodPost, "/panel", action)
 }

@@ -81,21 +81,21 @@ type Flushed struct {
 // Explain says what would become of a call to a tool by the chat with this
 // token, or by a new chat if that is "".
 func (c *Client) Explain(ctx context.Context, tool, token string) (*Explanation, error) {
-	return fetch[Explanation](ctx, c, http.MethodGet, "/explain?"+url.Values{"tool": {tool}, "token": {token}}.Encode(), nil)
+	return c.fetch[Explanation](ctx, http.MethodGet, "/explain?"+url.Values{"tool": {tool}, "token": {token}}.Encode(), nil)
 }
 
 // ReviewPin returns what a pinned server has changed.
 func (c *Client) ReviewPin(ctx context.Context, server string) (*PinReview, error) {
-	return fetch[PinReview](ctx, c, http.MethodGet, "/pins/"+url.PathEscape(server), nil)
+	return c.fetch[PinReview](ctx, http.MethodGet, "/pins/"+url.PathEscape(server), nil)
 }
 
 // ApprovePin approves the tools of a review, unless they have changed since.
 func (c *Client) ApprovePin(ctx context.Context, review *PinReview) error {
-	_, err := fetch[PinReview](ctx, c, http.MethodPost, "/pins/"+url.PathEscape(review.Server), PinReview{Digest: review.Digest})
+	_, err := c.fetch[PinReview](ctx, http.MethodPost, "/pins/"+url.PathEscape(review.Server), PinReview{Digest: review.Digest})
 	return err
 }
 
 // Flush has the daemon write all that it has not yet written.
 func (c *Client) Flush(ctx context.Context) (*Flushed, error) {
-	return fetch[Flushed](ctx, c, http.MethodPost, "/handover/prepare", nil)
+	return c.fetch[Flushed](ctx, http.MethodPost, "/handover/prepare", nil)
 }

@@ -64,5 +64,5 @@ type ViewChange struct {
 
 // SetView chooses a chat's view.
 func (c *Client) SetView(ctx context.Context, token string, view View) (*ViewChange, error) {
-	return fetch[ViewChange](ctx, c, http.MethodPost, chatPath(token, "/view"), ViewChange{view})
+	return c.fetch[ViewChange](ctx, http.MethodPost, chatPath(token, "/view"), ViewChange{view})
 }

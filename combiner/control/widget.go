@@ -38,5 +38,5 @@ type WidgetRequest struct {
 // OpenWidget returns the page of a widget, and starts the call of its tool if the
 // request names one. It opens no browser.
 func (c *Client) OpenWidget(ctx context.Context, request WidgetRequest) (*WidgetLink, error) {
-	return fetch[WidgetLink](ctx, c, http.MethodPost, "/widgets", request)
+	return c.fetch[WidgetLink](ctx, http.MethodPost, "/widgets", request)
 }

@@ -147,7 +147,7 @@ func (c *claude) call(tool, arguments string, answers ...string) string {
 
 func (c *claude) exit() {
 	_ = c.input.Close()
-	for range c.lines { //nolint:revive // until it has ended
+	for range c.lines { // until it has ended
 	}
 }
 

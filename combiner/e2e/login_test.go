@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -295,9 +296,7 @@ func TestWhatAServerSaysOfItsLoginIsChecked(t *testing.T) {
 	} {
 		p.locked(func() {
 			p.editAbout = func(own object) {
-				for key, value := range about {
-					own[key] = value
-				}
+				maps.Copy(own, about)
 			}
 		})
 		out := d.login("s")

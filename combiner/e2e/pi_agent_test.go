@@ -137,6 +137,6 @@ func (p *pi) token() string {
 
 func (p *pi) exit() {
 	_ = p.input.Close()
-	for range p.lines { //nolint:revive // until it has ended
+	for range p.lines { // until it has ended
 	}
 }

@@ -29,7 +29,7 @@ type launcher struct {
 // launchVerb completes a command that acts on the shared daemon. One that
 // launches also takes the flags for that, and the daemon's own after "--".
 func (a *app) launchVerb(command *cobra.Command, launches bool, run func(context.Context, *launcher) error) *cobra.Command {
-	l := &launcher{Launcher: launch.Launcher{Version: a.version, Env: a.env, StateDir: stateDir()}}
+	l := &launcher{Version: a.version, Env: a.env, StateDir: stateDir()}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&l.Name, "name", config.DaemonName, "the supervisor's `name` for the daemon")

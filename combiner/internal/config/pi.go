@@ -38,10 +38,11 @@ func PiDir(env Environment) string {
 // LoadPi reads the settings for a session in dir, which may be "". A faulty value
 // gives a warning, and is passed over.
 func LoadPi(dir string, env Environment) *Pi {
-	pi := &Pi{Manage: true, Pi: control.Pi{
+	pi := &Pi{
+		Manage:  true,
 		Adapter: "auto", ToolName: control.RouterTool, Footer: "full", FooterKey: "mcp", BearerVariable: clienttoken.BearerVariable,
 		Resources: true, Prompts: true, Instructions: true, AutoOpen: true, Notify: true, WarnLarge: true,
-	}}
+	}
 	settings := filepath.Join(PiDir(env), "extensions", "mcp-combiner.json")
 	if err := pi.read(settings, env, pi.readSettings); err != nil {
 		pi.Warnings = append(pi.Warnings, fmt.Sprintf("%v; the defaults are used", err))
@@ -118,12 +119,15 @@ func (pi *Pi) readSettings(top *object) {
 func (pi *Pi) readEntry(entry *object, path string, ofProject, readByPi bool) {
 	address, variable := entry.take("url"), entry.take("bearerTokenEnv")
 	before := pi.URL
-	if address.present() && !ofProject {
+	switch {
+	case !address.present():
+	case !ofProject:
 		pi.setURL(address.text(), address.fail)
-	} else if address.present() && pi.setURL(address.written(), address.fail) && !origin.IsLoopback(pi.URL.Hostname()) {
+	case !pi.setURL(address.written(), address.fail):
+	case !origin.IsLoopback(pi.URL.Hostname()):
 		pi.URL = before
 		address.fail("ignored, since a project can only name a combiner on this machine; $%sURL can name any", control.VariablePrefix(PiClient))
-	} else if pi.URL != before && (pi.URL.Path != clienttoken.Endpoint || pi.URL.RawQuery != "") {
+	case pi.URL.Path != clienttoken.Endpoint || pi.URL.RawQuery != "":
 		pi.URL.Path, pi.URL.RawPath, pi.URL.RawQuery = clienttoken.Endpoint, "", ""
 		address.fail("only its host and port count, since a project cannot choose the chat")
 	}

@@ -29,7 +29,9 @@ func boot(b *testing.B, o Options) (client *control.Client, stop func()) {
 	}
 	return client, func() {
 		cancel()
-		<-ended
+		if err := <-ended; err != nil {
+			b.Error(err)
+		}
 	}
 }
 

@@ -44,8 +44,8 @@ type Attachment struct {
 
 func newAttachment(base, bearer string, mode control.Mode) *Attachment {
 	return &Attachment{
-		Attachment: control.Attachment{URL: clienttoken.URL(base, ""), Mode: mode, Instructions: instructions, Warnings: []string{}},
-		Control:    control.Client{BaseURL: base, Bearer: bearer},
+		URL: clienttoken.URL(base, ""), Mode: mode, Instructions: instructions, Warnings: []string{},
+		Control: control.Client{BaseURL: base, Bearer: bearer},
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // addControl registers a mock__ tool whose result is text.
-func addControl[In any](m *mock, name, description string, run func(ctx context.Context, session string, in In) (string, error)) {
+func (m *mock) addControl[In any](name, description string, run func(ctx context.Context, session string, in In) (string, error)) {
 	mcp.AddTool(m.server, &mcp.Tool{Name: "mock__" + name, Description: description},
 		func(ctx context.Context, call *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 			text, err := run(ctx, m.sessionOf(call), in)
@@ -24,27 +24,27 @@ func addControl[In any](m *mock, name, description string, run func(ctx context.
 
 // addControlTools registers the tools that observe and steer the mock.
 func (m *mock) addControlTools() {
-	addControl(m, "whoami", "Report this process and the calls it has seen.", func(context.Context, string, struct{}) (string, error) {
+	m.addControl("whoami", "Report this process and the calls it has seen.", func(context.Context, string, struct{}) (string, error) {
 		return string(wire.Marshal(m.whoami())), nil
 	})
-	addControl(m, "stats", "Count the calls so far.", func(context.Context, string, struct{}) (string, error) {
+	m.addControl("stats", "Count the calls so far.", func(context.Context, string, struct{}) (string, error) {
 		return string(wire.Marshal(m.stats())), nil
 	})
-	addControl(m, "remember", "Keep one value for this session.", m.remember)
-	addControl(m, "recall", "Return this session's value.", m.recall)
-	addControl(m, "sleep", "Wait, then answer.", func(ctx context.Context, _ string, in struct {
+	m.addControl("remember", "Keep one value for this session.", m.remember)
+	m.addControl("recall", "Return this session's value.", m.recall)
+	m.addControl("sleep", "Wait, then answer.", func(ctx context.Context, _ string, in struct {
 		MS float64 `json:"ms"`
 	}) (string, error) {
 		return fmt.Sprintf("slept %vms", in.MS), sleep(ctx, in.MS)
 	})
-	addControl(m, "crash", "Answer, then exit with status 1.", func(_ context.Context, _ string, in struct {
+	m.addControl("crash", "Answer, then exit with status 1.", func(_ context.Context, _ string, in struct {
 		Delay *int `json:"delay_ms,omitempty"`
 	}) (string, error) {
 		delay := time.Duration(*cmp.Or(in.Delay, new(100))) * time.Millisecond
 		time.AfterFunc(delay, func() { m.exit(errors.New("crashing, as asked")) })
 		return "crashing in " + delay.String(), nil
 	})
-	addControl(m, "add_tool", "Add a tool, given its spec as JSON text.", func(_ context.Context, _ string, in struct {
+	m.addControl("add_tool", "Add a tool, given its spec as JSON text.", func(_ context.Context, _ string, in struct {
 		Spec string `json:"spec"`
 	}) (string, error) {
 		s := new(spec)
@@ -56,13 +56,13 @@ func (m *mock) addControlTools() {
 	type named struct {
 		Name string `json:"name"`
 	}
-	addControl(m, "remove_tool", "Remove a tool.", func(_ context.Context, _ string, in named) (string, error) {
+	m.addControl("remove_tool", "Remove a tool.", func(_ context.Context, _ string, in named) (string, error) {
 		if !m.removeTool(in.Name) {
 			return "", fmt.Errorf("%w: %q", errUnknownTool, in.Name)
 		}
 		return "removed " + in.Name, nil
 	})
-	addControl(m, "push_responses", "Queue responses for a tool, given a list as JSON text.", func(_ context.Context, _ string, in struct {
+	m.addControl("push_responses", "Queue responses for a tool, given a list as JSON text.", func(_ context.Context, _ string, in struct {
 		named
 		Responses string `json:"responses"`
 	}) (string, error) {
@@ -72,7 +72,7 @@ func (m *mock) addControlTools() {
 		}
 		return fmt.Sprintf("queued %d", len(responses)), m.pushResponses(in.Name, responses)
 	})
-	addControl(m, "set_behavior", "Change a tool's latency and injected errors.", func(_ context.Context, _ string, in struct {
+	m.addControl("set_behavior", "Change a tool's latency and injected errors.", func(_ context.Context, _ string, in struct {
 		named
 		behavior
 	}) (string, error) {

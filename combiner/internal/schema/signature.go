@@ -219,7 +219,7 @@ func (t *typist) comment(property wire.Object) string {
 		return ""
 	}
 	var constraints []string
-	for _, keyword := range strings.Fields("default format pattern minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems") {
+	for keyword := range strings.FieldsSeq("default format pattern minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems") {
 		if value := property.Get(keyword); value.Kind() != 0 && value.Kind() != 'n' {
 			constraints = append(constraints, keyword+" "+plain.Start(string(value.Canonical()), maxCommentBytes))
 		}

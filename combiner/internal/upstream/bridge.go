@@ -38,7 +38,7 @@ func (c *conn) forward(ctx context.Context, call *Call, params wire.Object) (wir
 				return nil, err
 			}
 		}
-		out := &outgoing{Message: wire.Message{Method: call.Method, Params: params}, peer: peer, request: c.begin(call)}
+		out := &outgoing{Method: call.Method, Params: params, peer: peer, request: c.begin(call)}
 		if meta := params.Get("_meta"); meta.Mentions("progressToken") {
 			if members := meta.Object(); members.Get("progressToken") != nil {
 				out.Params = params.With("_meta", members.With("progressToken", out.request.wireID()).Raw())

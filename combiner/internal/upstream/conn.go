@@ -208,7 +208,7 @@ func (c *conn) ownRequest(peer *peer, method string, params wire.Object) *outgoi
 	if peer.modern {
 		params = params.With("_meta", c.describe(nil, &chat.Client{Capabilities: chat.WithWidgets(nil)}).Raw())
 	}
-	return &outgoing{Message: wire.Message{Method: method, Params: params}, peer: peer, request: c.begin(nil)}
+	return &outgoing{Method: method, Params: params, peer: peer, request: c.begin(nil)}
 }
 
 // roundTrip sends a request and waits for its response. An error that the

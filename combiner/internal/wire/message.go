@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // Message is a JSON-RPC request (ID and Method), notification (Method alone) or
@@ -40,7 +40,7 @@ func Parse(text []byte) (messages []*Message, batch bool, err error) {
 	s := newScanner(text)
 	defer s.release()
 	if batch = s.decoder.PeekKind() == '['; batch {
-		messages, err = each(s, s.message)
+		messages, err = s.each(s.message)
 		if err == nil && len(messages) == 0 {
 			err = invalid("the batch is empty")
 		}

@@ -15,7 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // Raw is one valid JSON value, or nil for an absent one. It is never modified.
@@ -53,7 +53,7 @@ func (v Raw) Elements() []Raw {
 	}
 	s := newScanner(v)
 	defer s.release()
-	elements, _ := each(s, s.value)
+	elements, _ := s.each(s.value)
 	return elements
 }
 
@@ -64,7 +64,7 @@ func (v Raw) Objects() []Object {
 	}
 	s := newScanner(v)
 	defer s.release()
-	objects, _ := each(s, s.object)
+	objects, _ := s.each(s.object)
 	return objects
 }
 
@@ -77,7 +77,7 @@ func (v Raw) EditObjects(edit func(Object) Object) Raw {
 	s := newScanner(v)
 	defer s.release()
 	out, copied := make(Raw, 0, len(v)+128), 0
-	_, _ = each(s, func() (_ struct{}, err error) {
+	_, _ = s.each(func() (_ struct{}, err error) {
 		start := s.offset()
 		o, err := s.object()
 		if len(o) > 0 {

@@ -6,7 +6,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // MaxDepth is how deeply JSON may nest. jsontext enforces it.
@@ -100,7 +100,7 @@ func (s *scanner) object() (Object, error) {
 }
 
 // each reads an array, using read for the elements.
-func each[T any](s *scanner, read func() (T, error)) (elements []T, err error) {
+func (s *scanner) each[T any](read func() (T, error)) (elements []T, err error) {
 	if _, err := s.decoder.ReadToken(); err != nil {
 		return nil, err
 	}

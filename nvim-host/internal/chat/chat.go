@@ -65,7 +65,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 }
 
 // withSession runs one request of the chat at url.
-func withSession[T any](ctx context.Context, c *Client, url string, use func(context.Context, *mcp.ClientSession) (T, error)) (result T, _ error) {
+func (c *Client) withSession[T any](ctx context.Context, url string, use func(context.Context, *mcp.ClientSession) (T, error)) (result T, _ error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	clock := newClock(c.Timeout, func() {

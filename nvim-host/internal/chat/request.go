@@ -24,7 +24,7 @@ func (c *Client) Do(ctx context.Context, url string, r Request) (any, error) {
 	if r.Method == "tools/call" {
 		return c.Call(ctx, url, r.Name, r.Arguments)
 	}
-	return withSession(ctx, c, url, func(ctx context.Context, s *mcp.ClientSession) (any, error) {
+	return c.withSession(ctx, url, func(ctx context.Context, s *mcp.ClientSession) (any, error) {
 		switch r.Method {
 		case "tools/list":
 			return collect(s.Tools(ctx, nil))
@@ -69,14 +69,14 @@ func (c *Client) Call(ctx context.Context, url, tool, arguments string) (*mcp.Ca
 		}
 		params.Arguments = json.RawMessage(arguments)
 	}
-	return withSession(ctx, c, url, func(ctx context.Context, s *mcp.ClientSession) (*mcp.CallToolResult, error) {
+	return c.withSession(ctx, url, func(ctx context.Context, s *mcp.ClientSession) (*mcp.CallToolResult, error) {
 		return s.CallTool(ctx, params)
 	})
 }
 
 // ToolNames returns those of the tools that the chat at url is listed.
 func (c *Client) ToolNames(ctx context.Context, url string) ([]string, error) {
-	tools, err := withSession(ctx, c, url, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Tool, error) {
+	tools, err := c.withSession(ctx, url, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Tool, error) {
 		return collect(s.Tools(ctx, nil))
 	})
 	names := []string{}

@@ -121,7 +121,7 @@ func (c *call) covered() (bool, error) {
 	} else if !c.policy.Functions {
 		return false, nil
 	}
-	return query[bool](c, "dispatch.approves", c.name, string(c.arguments), map[string]any{
+	return c.query[bool]("dispatch.approves", c.name, string(c.arguments), map[string]any{
 		"tier": string(c.tier), "client": c.caller.Client, "bound": c.caller.Bound,
 	})
 }

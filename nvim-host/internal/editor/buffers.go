@@ -69,7 +69,7 @@ func (c *call) knowsBuffer(b buffer) (ever, current bool) {
 
 // permittedBuffer returns a buffer that the call may touch; 0 is the code window's.
 func (c *call) permittedBuffer(id int) (buffer, error) {
-	b, err := query[buffer](c, "buffers.get", id)
+	b, err := c.query[buffer]("buffers.get", id)
 	if err != nil {
 		return b, err
 	}
@@ -78,7 +78,7 @@ func (c *call) permittedBuffer(id int) (buffer, error) {
 
 // bufferOf returns the id of the buffer that holds a resolved path, or 0.
 func (c *call) bufferOf(path string) (int, error) {
-	buffers, err := query[[]buffer](c, "buffers.list")
+	buffers, err := c.query[[]buffer]("buffers.list")
 	if i := slices.IndexFunc(buffers, func(b buffer) bool { return b.place() == path }); i >= 0 {
 		return buffers[i].ID, nil
 	}
@@ -94,7 +94,7 @@ type excerpt struct {
 
 // excerpt returns lines first to last, where a last of 0 is the end.
 func (c *call) excerpt(b buffer, first, last int) (excerpt, error) {
-	e, err := query[excerpt](c, "buffers.read", b.ID, first, last, maxTextBytes)
+	e, err := c.query[excerpt]("buffers.read", b.ID, first, last, maxTextBytes)
 	switch {
 	case err != nil:
 	case e.Buffer.Name != b.Name:
@@ -113,7 +113,7 @@ func listBuffers(c *call, _ struct{}) (bufferList, error) {
 	if err := c.permit(); err != nil {
 		return bufferList{}, err
 	}
-	buffers, err := query[[]buffer](c, "buffers.list")
+	buffers, err := c.query[[]buffer]("buffers.list")
 	return bufferList{append([]buffer{}, slices.DeleteFunc(buffers, func(b buffer) bool { return !b.Listed })...)}, err
 }
 
@@ -178,7 +178,7 @@ func getCursor(c *call, _ struct{}) (position, error) {
 	if err := c.permit(); err != nil {
 		return position{}, err
 	}
-	return query[position](c, "windows.cursor")
+	return c.query[position]("windows.cursor")
 }
 
 type span struct {
@@ -201,7 +201,7 @@ func getSelection(c *call, in bufferChoice) (selection, error) {
 	if err != nil {
 		return selection{}, err
 	}
-	s, err := query[selection](c, "selection.get", b.ID)
+	s, err := c.query[selection]("selection.get", b.ID)
 	if len(s.Text) > maxBatchBytes {
 		return selection{}, fmt.Errorf("the selection, lines %d to %d, is larger than the limit of %d MiB", s.Range.StartLine, s.Range.EndLine, maxBatchBytes>>20)
 	}

@@ -46,7 +46,7 @@ func (c *call) run(ctx context.Context, meta mcp.Meta, handle func() error) (err
 		c.caller = control.EditorCaller{}
 	}
 
-	if c.policy, err = query[policy](c, "dispatch.policy"); err != nil {
+	if c.policy, err = c.query[policy]("dispatch.policy"); err != nil {
 		return err
 	}
 	if c.caller.Bound && c.folder != nil {
@@ -60,16 +60,16 @@ func (c *call) run(ctx context.Context, meta mcp.Meta, handle func() error) (err
 }
 
 // query calls a Lua function that only looks.
-func query[T any](c *call, name string, args ...any) (T, error) {
-	return persist(c, func() (T, error) { return link.Call[T](c.ctx, c.link, link.Func{Name: name}, args...) })
+func (c *call) query[T any](name string, args ...any) (T, error) {
+	return c.persist(func() (T, error) { return c.link.Call[T](c.ctx, link.Func{Name: name}, args...) })
 }
 
 // act calls a Lua function that changes something.
-func act[T any](c *call, name string, args ...any) (T, error) {
-	return persist(c, func() (T, error) { return link.Call[T](c.ctx, c.link, link.Func{Name: name, Acts: true}, args...) })
+func (c *call) act[T any](name string, args ...any) (T, error) {
+	return c.persist(func() (T, error) { return c.link.Call[T](c.ctx, link.Func{Name: name, Acts: true}, args...) })
 }
 
-func persist[T any](c *call, try func() (T, error)) (T, error) {
+func (c *call) persist[T any](try func() (T, error)) (T, error) {
 	for {
 		if value, err := try(); !c.patient || !errors.Is(err, link.ErrUnavailable) {
 			return value, err
@@ -81,7 +81,7 @@ func persist[T any](c *call, try func() (T, error)) (T, error) {
 func (c *call) ask(question link.Question) (link.Answer, error) {
 	c.reportProgress()
 	defer func() { c.patient = true }()
-	return persist(c, func() (link.Answer, error) { return c.link.Ask(c.ctx, question) })
+	return c.persist(func() (link.Answer, error) { return c.link.Ask(c.ctx, question) })
 }
 
 // withScreen runs f when the questions of earlier calls have been answered.

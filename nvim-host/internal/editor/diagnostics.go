@@ -57,7 +57,7 @@ func getDiagnostics(c *call, in diagnosticsInput) (diagnosticsResult, error) {
 	if err != nil {
 		return diagnosticsResult{}, err
 	}
-	r, err := query[report](c, "diagnostics.of", b.ID)
+	r, err := c.query[report]("diagnostics.of", b.ID)
 	if len(r.Diagnostics) > maxDiagnostics {
 		err = fmt.Errorf("%s has more than the limit of %d diagnostics", b, maxDiagnostics)
 	}
@@ -68,7 +68,7 @@ func workspaceDiagnostics(c *call, _ struct{}) (diagnosticsResult, error) {
 	if err := c.permit(); err != nil {
 		return diagnosticsResult{}, err
 	}
-	reports, err := query[[]report](c, "diagnostics.all")
+	reports, err := c.query[[]report]("diagnostics.all")
 	byName, total := map[string][]diagnostic{}, 0
 	result := diagnosticsResult{Scope: "workspace", Diagnostics: byName}
 	for _, r := range reports {
@@ -100,7 +100,7 @@ func (c *call) awaitDiagnostics(a *aftermath, last report) {
 	a.Stale = last.Watched
 	for deadline := time.Now().Add(diagnosticsWait); last.Watched && time.Now().Before(deadline); {
 		time.Sleep(quiet)
-		now, err := link.Call[report](c.ctx, c.link, link.Func{Name: "diagnostics.of"}, last.Buffer.ID)
+		now, err := c.link.Call[report](c.ctx, link.Func{Name: "diagnostics.of"}, last.Buffer.ID)
 		if err != nil || !a.Stale && now.Updates == last.Updates {
 			break
 		} else if now.Updates != last.Updates {

@@ -90,7 +90,7 @@ func (c *call) bufferByIDOrPath(id int, path string) (buffer, error) {
 			id = open
 		}
 	}
-	return query[buffer](c, "buffers.get", id)
+	return c.query[buffer]("buffers.get", id)
 }
 
 type linesInput struct {
@@ -119,10 +119,10 @@ func setBufferLines(c *call, in linesInput) (linesSet, error) {
 	case len(in.Lines) > 0:
 		in.Lines = strings.Split(replacement, "\n")
 	}
-	if _, err := act[any](c, "edits.refresh", in.Buffer); err != nil {
+	if _, err := c.act[any]("edits.refresh", in.Buffer); err != nil {
 		return linesSet{}, err
 	}
-	b, err := query[buffer](c, "buffers.get", in.Buffer)
+	b, err := c.query[buffer]("buffers.get", in.Buffer)
 	if err != nil {
 		return linesSet{}, err
 	}
@@ -152,7 +152,7 @@ type saved struct {
 }
 
 func saveBuffer(c *call, in bufferChoice) (saved, error) {
-	b, err := query[buffer](c, "buffers.get", in.Buffer)
+	b, err := c.query[buffer]("buffers.get", in.Buffer)
 	switch {
 	case err != nil:
 		return saved{}, err
@@ -165,7 +165,7 @@ func saveBuffer(c *call, in bufferChoice) (saved, error) {
 		return saved{}, err
 	}
 	err = c.holding(c.writing, func() error {
-		written, err := act[bool](c, "edits.save", b)
+		written, err := c.act[bool]("edits.save", b)
 		if err == nil && !written {
 			return errOutdated(b)
 		}

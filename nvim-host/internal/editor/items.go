@@ -41,7 +41,7 @@ func moveItem(c *call, in moveInput) (moved, error) {
 	}
 	from, to := paths[0], paths[1]
 	return moved{from, to}, c.holding(c.writing, func() error {
-		buffers, err := query[[]buffer](c, "buffers.list")
+		buffers, err := c.query[[]buffer]("buffers.list")
 		if err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func moveItem(c *call, in moveInput) (moved, error) {
 			return err
 		}
 		c.patient = true
-		if _, err := act[any](c, "edits.rename", renames); err != nil {
+		if _, err := c.act[any]("edits.rename", renames); err != nil {
 			return fmt.Errorf("%s was moved, but its buffers were not: %w", from, err)
 		}
 		return nil

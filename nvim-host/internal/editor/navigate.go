@@ -34,7 +34,7 @@ func openFile(c *call, in openInput) (opened, error) {
 	if err != nil {
 		return opened{}, err
 	} else if id != 0 {
-		at, err := act[shown](c, "windows.show", id, in.Line, 0)
+		at, err := c.act[shown]("windows.show", id, in.Line, 0)
 		return opened{at.Buffer, at.Window, path}, err
 	}
 	switch info, err := os.Stat(path); {
@@ -45,7 +45,7 @@ func openFile(c *call, in openInput) (opened, error) {
 	case info.Size() > maxTextBytes:
 		return opened{}, errTooLarge(path, "")
 	}
-	at, err := act[shown](c, "windows.open", path, in.Line)
+	at, err := c.act[shown]("windows.open", path, in.Line)
 	return opened{at.Buffer, at.Window, path}, err
 }
 
@@ -60,7 +60,7 @@ func setCursor(c *call, in cursorInput) (shown, error) {
 	if err != nil {
 		return shown{}, err
 	}
-	return act[shown](c, "windows.show", b.ID, in.Line, in.Col)
+	return c.act[shown]("windows.show", b.ID, in.Line, in.Col)
 }
 
 type gotoInput struct {
@@ -75,7 +75,7 @@ type arrival struct {
 }
 
 func gotoDiagnostic(c *call, in gotoInput) (arrival, error) {
-	from, err := query[position](c, "windows.cursor")
+	from, err := c.query[position]("windows.cursor")
 	if err != nil {
 		return arrival{}, err
 	}
@@ -83,7 +83,7 @@ func gotoDiagnostic(c *call, in gotoInput) (arrival, error) {
 	if err != nil {
 		return arrival{}, err
 	}
-	r, err := query[report](c, "diagnostics.of", b.ID)
+	r, err := c.query[report]("diagnostics.of", b.ID)
 	if err != nil {
 		return arrival{}, err
 	}
@@ -102,7 +102,7 @@ func gotoDiagnostic(c *call, in gotoInput) (arrival, error) {
 	}
 	for tries := 1; ; tries++ {
 		d := list[(max(i, 0)+tries-1)%len(list)]
-		to, err := act[position](c, "windows.show", b.ID, d.Range.StartLine, d.Range.StartCol)
+		to, err := c.act[position]("windows.show", b.ID, d.Range.StartLine, d.Range.StartCol)
 		// One that lies past the end of a line, as a missing ";" does, leaves the
 		// cursor before itself, and would be "next" for ever.
 		if err != nil || to != from || direction != "next" || tries == len(list) {

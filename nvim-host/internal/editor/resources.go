@@ -32,8 +32,8 @@ func addResource[Out any](t toolset, name string, handle func(*call, struct{}) (
 			return nil, err
 		}
 		return &mcp.ReadResourceResult{
-			Cacheable: mcp.Cacheable{CacheScope: "private"},
-			Contents:  []*mcp.ResourceContents{{URI: resource.URI, MIMEType: resource.MIMEType, Text: string(body)}},
+			CacheScope: "private",
+			Contents:   []*mcp.ResourceContents{{URI: resource.URI, MIMEType: resource.MIMEType, Text: string(body)}},
 		}, nil
 	})
 }

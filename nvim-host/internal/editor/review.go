@@ -59,7 +59,7 @@ func (c *call) carryOut(review bool, propose func() (proposal, error)) (userChan
 		userChanges = shorten(patch.Unified("proposed", "kept", p.after, kept), maxUserChangesRunes)
 		if err = c.holding(c.writing, func() error { return p.commit(kept) }); err != nil {
 			// The user believes that the edit is made. Failing to tell them changes nothing for the agent.
-			_, _ = link.Call[any](c.ctx, c.link, link.Func{Name: "dispatch.warn"}, "the edit failed: "+err.Error())
+			_, _ = c.link.Call[any](c.ctx, link.Func{Name: "dispatch.warn"}, "the edit failed: "+err.Error())
 		}
 		if err != nil && userChanges != "" {
 			return fmt.Errorf("%w\nThe user had accepted the edit with these changes of their own; keep them if you try again:\n%s", err, userChanges)
@@ -72,7 +72,7 @@ func (c *call) carryOut(review bool, propose func() (proposal, error)) (userChan
 // editable returns all of a buffer that may be edited. If only its file has
 // changed, as it does when an agent also has tools of its own, it is read again.
 func (c *call) editable(b buffer) (_ buffer, lines []string, _ error) {
-	if _, err := act[any](c, "edits.refresh", b.ID); err != nil {
+	if _, err := c.act[any]("edits.refresh", b.ID); err != nil {
 		return b, nil, err
 	}
 	e, err := c.excerpt(b, 1, 0)
@@ -105,7 +105,7 @@ type applied struct {
 func (c *call) apply(b buffer, before, kept []string, save *patch.Format) (applied, error) {
 	ever, current := c.knowsBuffer(b)
 	hunks := patch.Hunks(before, kept)
-	result, err := act[applied](c, "edits.apply", b, hunks, save)
+	result, err := c.act[applied]("edits.apply", b, hunks, save)
 	switch {
 	case err != nil:
 		return result, err

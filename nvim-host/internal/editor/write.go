@@ -60,7 +60,7 @@ func writeFile(c *call, in writeInput) (written, error) {
 // proposeThroughBuffer has the editor write an open file, which keeps its encoding,
 // its marks and its undo history. Committing sets last.
 func (c *call) proposeThroughBuffer(id int, path, content string, last *report) (proposal, error) {
-	b, err := query[buffer](c, "buffers.get", id)
+	b, err := c.query[buffer]("buffers.get", id)
 	if err != nil {
 		return proposal{}, err
 	}
@@ -115,7 +115,7 @@ func (c *call) proposeOnDisk(path, content string) (proposal, error) {
 			return err
 		}
 		if id != 0 {
-			_, _ = act[any](c, "edits.refresh", id) // the file is written; the editor notices by itself, if later
+			_, _ = c.act[any]("edits.refresh", id) // the file is written; the editor notices by itself, if later
 		}
 		return nil
 	}}, nil
@@ -144,7 +144,7 @@ func errUnsaved(b buffer) error {
 
 // checkSaved returns nil if no buffer at or under a resolved path has unsaved changes.
 func (c *call) checkSaved(path string) error {
-	buffers, err := query[[]buffer](c, "buffers.list")
+	buffers, err := c.query[[]buffer]("buffers.list")
 	for _, b := range buffers {
 		if b.Modified && disk.Within(path, b.place()) {
 			return errUnsaved(b)

@@ -59,7 +59,7 @@ func Run(ctx context.Context, version string, in io.Reader, out io.WriteCloser, 
 		return err
 	}
 	h.editor = editor.New(v, editor.Options{Version: version, Log: h.log, Folder: h.daemon.Folder})
-	lua.Handle(h.lua, "hello", h.hello)
+	h.lua.Handle("hello", h.hello)
 	h.addRequests()
 
 	go func() { // it ends with the input or the process, as nothing can interrupt its read

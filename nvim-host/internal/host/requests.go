@@ -9,7 +9,6 @@ import (
 	"github.com/mcpcombiner/mcp-combiner/combiner/control"
 	"github.com/mcpcombiner/mcp-combiner/inboundauth/clienttoken"
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/chat"
-	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/lua"
 )
 
 // scope is in every request.
@@ -21,35 +20,35 @@ type scope struct {
 type none = struct{}
 
 func (h *host) addRequests() {
-	handle(h, "moved", func(ctx context.Context, s scope) (none, error) {
+	h.handle("moved", func(ctx context.Context, s scope) (none, error) {
 		h.daemon.Move(ctx, s.Cwd, filepath.Base(s.Cwd))
 		return none{}, nil
 	})
-	handle(h, "restart", func(ctx context.Context, r struct{ Force bool }) (string, error) {
+	h.handle("restart", func(ctx context.Context, r struct{ Force bool }) (string, error) {
 		return "Restarted the combiner.", h.daemon.Restart(ctx, r.Force)
 	})
-	handle(h, "act", h.act)
-	handle(h, "panel", h.panel)
-	handle(h, "toggle_project", h.toggleProject)
-	handle(h, "save_project", h.saveProject)
+	h.handle("act", h.act)
+	h.handle("panel", h.panel)
+	h.handle("toggle_project", h.toggleProject)
+	h.handle("save_project", h.saveProject)
 
-	handle(h, "open_own_chat", func(ctx context.Context, s scope) (*control.Attachment, error) { return h.ownChat(ctx, s.Cwd) })
-	handle(h, "open_chat", h.openChat)
-	handle(h, "close_chat", func(ctx context.Context, s scope) (none, error) {
+	h.handle("open_own_chat", func(ctx context.Context, s scope) (*control.Attachment, error) { return h.ownChat(ctx, s.Cwd) })
+	h.handle("open_chat", h.openChat)
+	h.handle("close_chat", func(ctx context.Context, s scope) (none, error) {
 		h.daemon.CloseChat(ctx, s.Token)
 		return none{}, nil
 	})
-	handle(h, "listen", func(ctx context.Context, r struct{ Endpoint string }) (none, error) {
+	h.handle("listen", func(ctx context.Context, r struct{ Endpoint string }) (none, error) {
 		h.chats.Listen(ctx, r.Endpoint, func(what string) { h.lua.Progress(ctx, what) })
 		return none{}, nil
 	})
-	handle(h, "mcp", h.request)
-	handle(h, "try", h.try)
+	h.handle("mcp", h.request)
+	h.handle("try", h.try)
 }
 
 // handle serves a request that needs the editor's greeting.
-func handle[In, Out any](h *host, method string, serve func(context.Context, In) (Out, error)) {
-	lua.Handle(h.lua, method, func(ctx context.Context, in In) (out Out, _ error) {
+func (h *host) handle[In, Out any](method string, serve func(context.Context, In) (Out, error)) {
+	h.lua.Handle(method, func(ctx context.Context, in In) (out Out, _ error) {
 		select {
 		case <-h.greeted:
 			return serve(ctx, in)

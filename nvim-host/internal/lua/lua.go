@@ -38,7 +38,7 @@ func New(ctx context.Context, v *nvim.Nvim) (*Channel, error) {
 }
 
 // Handle serves a method, each request on a goroutine of its own. It too must come before v is served.
-func Handle[In, Out any](c *Channel, method string, handle func(context.Context, In) (Out, error)) {
+func (c *Channel) Handle[In, Out any](method string, handle func(context.Context, In) (Out, error)) {
 	c.handlers[method] = func(ctx context.Context, params []byte) (any, error) {
 		var in In
 		if err := json.Unmarshal(params, &in); err != nil {

@@ -67,10 +67,10 @@ func checkLuas(top *table) {
 	neovim := native.table("neovim")
 	log.level()
 	log.take("file")
-	get[float64](ui, "width", "a number", nil)
-	get[float64](ui, "height", "a number", nil)
+	ui.get[float64]("width", "a number", nil)
+	ui.get[float64]("height", "a number", nil)
 	ui.take("border", "enabled")
-	get[bool](neovim, "enabled", "a boolean", nil)
+	neovim.get[bool]("enabled", "a boolean", nil)
 	neovim.take("auto_approve", "expose_exec", "window")
 	for _, t := range []*table{log, ui, native, neovim} {
 		t.done()
@@ -105,10 +105,10 @@ func (o *Options) readCombiner(t *table, folders Folders) {
 	flags := &o.Shim.Flags
 	add(flags, "--config", path(t.text("config")))
 	add(flags, "--host", t.text("host"))
-	if port, given := get(t, "port", "a number from 1024 to 65535", func(n float64) bool { return n >= 1024 && n <= 65535 && n == float64(int(n)) }); given {
+	if port, given := t.get("port", "a number from 1024 to 65535", func(n float64) bool { return n >= 1024 && n <= 65535 && n == float64(int(n)) }); given {
 		add(flags, "--port", strconv.Itoa(int(port)))
 	}
-	grace, _ := get(t, "idle_timeout", `a time such as "30m"`, regexp.MustCompile(`^(\d+[hms])+$`).MatchString)
+	grace, _ := t.get("idle_timeout", `a time such as "30m"`, regexp.MustCompile(`^(\d+[hms])+$`).MatchString)
 	add(flags, "--grace-period", grace)
 
 	*flags = append(*flags, "--")
@@ -121,11 +121,11 @@ func (o *Options) readCombiner(t *table, folders Folders) {
 	}
 	log.done()
 	for _, name := range []string{"input_validation", "output_validation"} {
-		if on, given := get[bool](t, name, "a boolean", nil); given {
+		if on, given := t.get[bool](name, "a boolean", nil); given {
 			add(flags, "--"+strings.ReplaceAll(name, "_", "-"), strconv.FormatBool(on))
 		}
 	}
-	if seconds, given := get(t, "stale_tool_grace", "a number of seconds", func(n float64) bool { return n >= 0 }); given {
+	if seconds, given := t.get("stale_tool_grace", "a number of seconds", func(n float64) bool { return n >= 0 }); given {
 		add(flags, "--stale-tool-grace", strconv.FormatFloat(seconds, 'f', -1, 64))
 	}
 
@@ -136,7 +136,7 @@ func (o *Options) readCombiner(t *table, folders Folders) {
 	}
 	o.StartupTimeout = cmp.Or(t.seconds("startup_timeout"), 30*time.Second)
 	o.RequestTimeout = cmp.Or(t.seconds("request_timeout"), time.Minute)
-	inURL, given := get[bool](t, "token_in_url", "a boolean", nil)
+	inURL, given := t.get[bool]("token_in_url", "a boolean", nil)
 	o.TokenInURL = inURL || !given
 	t.retired("python_cmd", "the combiner needs no Python")
 	t.retired("venv", "the combiner needs no Python")

@@ -34,7 +34,7 @@ func (t *table) take(names ...string) (last any) {
 func (t *table) table(name string) *table { return newTable(t.Options, t.prefix+name, t.take(name)) }
 
 // get never shows a value in its warning, as some are secrets.
-func get[T any](t *table, name, expected string, valid func(T) bool) (_ T, given bool) {
+func (t *table) get[T any](name, expected string, valid func(T) bool) (_ T, given bool) {
 	raw := t.take(name)
 	if value, ok := raw.(T); ok && (valid == nil || valid(value)) {
 		return value, true
@@ -45,18 +45,18 @@ func get[T any](t *table, name, expected string, valid func(T) bool) (_ T, given
 }
 
 func (t *table) text(name string) string {
-	text, _ := get[string](t, name, "a string", nil)
+	text, _ := t.get[string](name, "a string", nil)
 	return text
 }
 
 func (t *table) level() string {
 	choices := []string{"trace", "debug", "info", "warn", "error"}
-	text, _ := get(t, "level", "one of "+strings.Join(choices, ", "), func(text string) bool { return slices.Contains(choices, text) })
+	text, _ := t.get("level", "one of "+strings.Join(choices, ", "), func(text string) bool { return slices.Contains(choices, text) })
 	return text
 }
 
 func (t *table) seconds(name string) time.Duration {
-	seconds, _ := get(t, name, "a positive number of seconds", func(n float64) bool { return n > 0 })
+	seconds, _ := t.get(name, "a positive number of seconds", func(n float64) bool { return n > 0 })
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }
 

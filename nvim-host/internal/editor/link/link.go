@@ -103,7 +103,7 @@ func start[T any](request func() (T, error)) <-chan outcome[T] {
 }
 
 // Call runs f and decodes its result by msgpack tags. Nil slices reach Lua as vim.NIL.
-func Call[T any](ctx context.Context, l *Link, f Func, args ...any) (T, error) {
+func (l *Link) Call[T any](ctx context.Context, f Func, args ...any) (T, error) {
 	var none T
 	if err := l.awaitListening(ctx, f.Acts); err != nil {
 		return none, err
@@ -111,7 +111,7 @@ func Call[T any](ctx context.Context, l *Link, f Func, args ...any) (T, error) {
 	id, began, forget := l.expect()
 	defer forget()
 	deadline := time.Now().Add(busyGrace)
-	done := start(func() (T, error) { return run[T](l, f, id, deadline, args) })
+	done := start(func() (T, error) { return l.run[T](f, id, deadline, args) })
 
 	// Not even ctx ends this wait, or a clean-up could overtake the call that it undoes.
 	select {
@@ -135,7 +135,7 @@ func Call[T any](ctx context.Context, l *Link, f Func, args ...any) (T, error) {
 	}
 }
 
-func run[T any](l *Link, f Func, id int, deadline time.Time, args []any) (T, error) {
+func (l *Link) run[T any](f Func, id int, deadline time.Time, args []any) (T, error) {
 	var reply struct {
 		Value   T      `msgpack:"value"`
 		Error   string `msgpack:"error"`

@@ -40,7 +40,7 @@ func (Review) view() string { return "review" }
 func (l *Link) Ask(ctx context.Context, question Question) (Answer, error) {
 	id, answered, forget := l.expect()
 	defer forget()
-	_, err := Call[any](ctx, l, Func{Name: "question.ask", Acts: true}, id, question.view(), question)
+	_, err := l.Call[any](ctx, Func{Name: "question.ask", Acts: true}, id, question.view(), question)
 	if errors.Is(err, ErrUnavailable) {
 		return Answer{}, err
 	} else if err == nil {
