@@ -72,12 +72,9 @@ func (d *Daemon) clientOf(a *control.Attachment) *control.Client {
 }
 
 // Start attaches, launching the daemon if none is running.
-func (d *Daemon) Start(ctx context.Context) (*control.Client, error) {
-	a, err := d.start(ctx, "", "")
-	if err != nil {
-		return nil, err
-	}
-	return d.clientOf(a), nil
+func (d *Daemon) Start(ctx context.Context) error {
+	_, err := d.start(ctx, "", "")
+	return err
 }
 
 func (d *Daemon) start(ctx context.Context, project, token string) (*control.Attachment, error) {

@@ -34,7 +34,7 @@ type State struct {
 
 // Run attaches, and reports the daemon's state until ctx ends.
 func (d *Daemon) Run(ctx context.Context) {
-	_, err := d.Start(ctx)
+	err := d.Start(ctx)
 	for patience := lookAgain; ctx.Err() == nil; patience = min(2*patience, longestPatience) {
 		if began := time.Now(); err == nil {
 			if err = d.follow(ctx); time.Since(began) > longestPatience {
@@ -65,7 +65,9 @@ func (d *Daemon) follow(ctx context.Context) error {
 		if err == nil {
 			health, err = client.Health(ctx)
 		}
-		if errors.Is(err, control.ErrUnreachable) {
+		if errors.Is(err, context.DeadlineExceeded) {
+			return errors.New("the combiner has stopped answering; :MCPRestart! replaces it")
+		} else if errors.Is(err, control.ErrUnreachable) {
 			if misses++; misses > restartLooks || ctx.Err() != nil {
 				return errGone
 			}
@@ -74,7 +76,7 @@ func (d *Daemon) follow(ctx context.Context) error {
 		} else if misses = 0; err != nil {
 			return err
 		} else if health.BootID != a.BootID {
-			if _, err := d.Start(ctx); err != nil {
+			if err := d.Start(ctx); err != nil {
 				return err
 			}
 		}
@@ -107,8 +109,7 @@ func (d *Daemon) regain(ctx context.Context, patience time.Duration) error {
 			replaced, wanted = err == nil && health.BootID != a.BootID, err == nil || a.Mode.Counted() && !a.Foreign && d.needed()
 		}
 		if replaced || wanted && time.Since(began) >= patience {
-			_, err := d.Start(ctx)
-			return err
+			return d.Start(ctx)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (h *host) resolve(ctx context.Context, s scope) (_ *control.Client, token s
 	if s.Token == "" {
 		_, err = h.ownChat(ctx, s.Cwd)
 	} else {
-		_, err = h.daemon.Start(ctx)
+		err = h.daemon.Start(ctx)
 	}
 	if err != nil {
 		return nil, "", err
