@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 )
 
 const (
@@ -77,8 +76,6 @@ func (s Shim) run(ctx context.Context, verb, input string, args ...string) ([]by
 	var diagnostics bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)
 	command.Stdin, command.Stderr, command.Env = strings.NewReader(input), &diagnostics, append(os.Environ(), s.Env...)
-	// A client that exits may signal our whole group, just when we let go for it.
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: verb == "stop"}
 	output, err := command.Output()
 	if err != nil {
 		err = fmt.Errorf("`%s %s` failed (%w, %.300q); if it is older than 1.0, %s", program, verb, err, bytes.TrimSpace(diagnostics.Bytes()), installHint)

@@ -201,7 +201,12 @@ func (d *Daemon) Release() {
 	if client, err := d.Client(); err == nil {
 		var both sync.WaitGroup
 		both.Go(func() { _ = client.DeregisterEditor(ctx, d.editor.InstanceID) })
-		both.Go(func() { _ = d.Shim.Stop(ctx) })
+		both.Go(func() {
+			// An exiting Neovim closes our input and then signals our whole group, once, which can end the first.
+			if d.Shim.Stop(ctx) != nil {
+				_ = d.Shim.Stop(ctx)
+			}
+		})
 		both.Wait()
 	}
 }
