@@ -24,6 +24,7 @@ func newEditorHome(t *testing.T, config object, env ...string) (*home, *daemon) 
 	port := fixedPort(t)[1]
 	h := newHomeIn(t, filepath.Join(t.TempDir(), "the home"), append(env, "XDG_RUNTIME_DIR="+run, "NEOVIM_MCP_COMBINER_PORT="+port)...)
 	h.write(".config/mcp-combiner/servers.json", string(wire.Marshal(config)))
+	must(t, os.MkdirAll(h.path("state/nvim"), 0o700)) // of two editors that make it at once, one warns
 	h.install("neovim")
 	return h, h.at("http://127.0.0.1:" + port + "/mcp")
 }

@@ -94,7 +94,8 @@ func TestThePanelInATerminal(t *testing.T) {
 	contains(t, d.ctl("panel").stderr, "needs a terminal")
 	contains(t, h.withEnv("MCP_COMBINER_AUTH_TOKEN=").run("panel", "--port", d.port()).stderr, "unauthorized")
 
-	term := h.terminal(h.dir, program("mcp-combiner"), "panel", "--port", d.port(), "--token", "some-chat")
+	// A shell gives the exit status, as tmux can miss the end of its child.
+	term := h.terminal(h.dir, "sh", "-c", `"$@"; echo "status $?"; exec cat`, "sh", program("mcp-combiner"), "panel", "--port", d.port(), "--token", "some-chat")
 	drivePanel(t, term, d, github, "some-chat", "panel")
 	d.stop(syscall.SIGTERM)
 	term.shows("no combiner answers")
@@ -102,7 +103,7 @@ func TestThePanelInATerminal(t *testing.T) {
 	term.shows("connected to", "hides calendar")
 	term.tmux("resize-window", "-x", "30", "-y", "6")
 	term.press("q")
-	eventually(t, "it has exited", func() bool { return term.tmux("display", "-p", "#{pane_dead_status}") == "0\n" })
+	term.shows("status 0")
 }
 
 func TestThePanelsView(t *testing.T) {
