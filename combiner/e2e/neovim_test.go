@@ -25,7 +25,7 @@ func TestNeovimAttachesAndLetsGo(t *testing.T) {
 	d.bearer = "s3cret"
 	v.awaits(`mcp.statusline()`, "MCP 2/2")
 	v.awaits(`events`, "MCPCombinerReady", "MCPServersUpdated", "MCPCombinerStreamConnected")
-	equal(t, v.lua(`return { ready, mcp.get_state().servers.s.state, table.concat(said) }`), `[true,"ready",""]`)
+	equal(t, v.lua(`return { ready, mcp.get_state().servers.s.state, #said, table.concat(said) }`), `[true,"ready",0,""]`)
 	health := d.health()
 	equal(t, fmt.Sprint(health.Gated, len(health.Servers)), "true 1")
 	equal(t, h.holders(daemonName)+" "+h.supervised(daemonName).Grace, v.pid()+" 5m")

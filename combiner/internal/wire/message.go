@@ -2,12 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"regexp"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // Message is a JSON-RPC request (ID and Method), notification (Method alone) or

@@ -9,13 +9,12 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"iter"
 	"slices"
 	"unicode"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 )
 
 // Raw is one valid JSON value, or nil for an absent one. It is never modified.

@@ -2,11 +2,10 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"sync"
-
-	"encoding/json/jsontext"
 )
 
 // MaxDepth is how deeply JSON may nest. jsontext enforces it.

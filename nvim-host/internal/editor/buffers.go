@@ -67,6 +67,10 @@ func (c *call) knowsBuffer(b buffer) (ever, current bool) {
 	return c.chats.knows(c.caller.Chat, what, state)
 }
 
+func (c *call) knowsFile(path string) (ever, current bool) {
+	return c.chats.knows(c.caller.Chat, path, disk.Stamp(path))
+}
+
 // permittedBuffer returns a buffer that the call may touch; 0 is the code window's.
 func (c *call) permittedBuffer(id int) (buffer, error) {
 	b, err := c.query[buffer]("buffers.get", id)

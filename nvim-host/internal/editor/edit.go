@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/disk"
 	"github.com/mcpcombiner/mcp-combiner/nvim-host/internal/editor/patch"
 )
 
@@ -126,11 +125,13 @@ func setBufferLines(c *call, in linesInput) (linesSet, error) {
 	if err != nil {
 		return linesSet{}, err
 	}
-	if ever, current := c.knowsBuffer(b); ever && !current {
-		return linesSet{}, errChanged(b)
-	} else if !ever && b.Modified {
+	ever, current := c.knowsBuffer(b)
+	if !ever && b.Modified {
 		return linesSet{}, fmt.Errorf("nothing was changed: %s has unsaved text that you have not seen; use read_buffer first", b)
-	} else if read, same := c.chats.knows(c.caller.Chat, b.place(), disk.Stamp(b.place())); !ever && read && !same {
+	} else if !ever {
+		ever, current = c.knowsFile(b.place())
+	}
+	if ever && !current {
 		return linesSet{}, errChanged(b)
 	}
 

@@ -66,7 +66,7 @@ func (c *call) proposeThroughBuffer(id int, path, content string, last *report) 
 	}
 	b, before, err := c.editable(b)
 	readBuffer, knowsBuffer := c.knowsBuffer(b)
-	readFile, knowsFile := c.chats.knows(c.caller.Chat, path, disk.Stamp(path))
+	readFile, knowsFile := c.knowsFile(path)
 	switch {
 	case err != nil:
 		return proposal{}, err

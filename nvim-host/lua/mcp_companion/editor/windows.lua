@@ -5,8 +5,9 @@ local question = require("mcp_companion.editor.question")
 local api = vim.api
 local M = {}
 
-local function is_floating(win)
-  return api.nvim_win_get_config(win).relative ~= ""
+---Neither a float nor a side of a diff.
+local function is_ordinary(win)
+  return win ~= 0 and api.nvim_win_get_config(win).relative == "" and not vim.b[api.nvim_win_get_buf(win)].mcp_companion_question
 end
 
 ---The windows of the user's tab, those used last first. A prompt or a diff does
@@ -17,9 +18,7 @@ local function candidates()
   local tab = api.nvim_win_get_tabpage(here)
   local number = api.nvim_tabpage_get_number(tab)
   local list = { here, vim.fn.win_getid(vim.fn.tabpagewinnr(number, "#"), number), unpack(api.nvim_tabpage_list_wins(tab)) }
-  return vim.tbl_filter(function(win)
-    return win ~= 0 and not is_floating(win) and not vim.b[api.nvim_win_get_buf(win)].mcp_companion_question
-  end, list)
+  return vim.tbl_filter(is_ordinary, list)
 end
 
 local function holds_code(win)
@@ -33,9 +32,7 @@ end
 local function elsewhere()
   local tabs = api.nvim_list_tabpages()
   table.insert(tabs, 1, tabs[vim.fn.tabpagenr("#")] or tabs[1])
-  return vim.tbl_filter(function(win)
-    return not is_floating(win) and not vim.b[api.nvim_win_get_buf(win)].mcp_companion_question
-  end, vim.tbl_map(api.nvim_tabpage_get_win, tabs))
+  return vim.tbl_filter(is_ordinary, vim.tbl_map(api.nvim_tabpage_get_win, tabs))
 end
 
 ---@return integer? win
@@ -69,9 +66,10 @@ local function place(buf)
       return spare_typist(win)
     end
   end
+  local usable = settings.no_code_window == "tab" and vim.list_extend({ unpack(wins) }, elsewhere()) or wins
   local win = vim.tbl_filter(function(other)
     return holds_code(other) and not vim.wo[other].winfixbuf
-  end, vim.list_extend({ unpack(wins) }, settings.no_code_window == "tab" and elsewhere() or {}))[1] or (settings.no_code_window == "replace" and wins[1])
+  end, usable)[1] or (settings.no_code_window == "replace" and wins[1])
   if not win then
     api.nvim_set_current_win(wins[1] or 0)
     vim.cmd(({ split = "split", vsplit = "vsplit" })[settings.no_code_window] or "tab split")
